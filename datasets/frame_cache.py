@@ -2,29 +2,21 @@
 
 import concurrent.futures
 import dataclasses
-import functools
 import hashlib
-import itertools
 import json
 import os
 import shutil
-import statistics
 import tempfile
 import threading
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from fractions import Fraction
 from pathlib import Path
 
-import numpy as np
-
+from ssst_datasets.player import Player
 from ssst_datasets.recordings import Recording
-from ssst_jax.data import labels, video
-from ssst_jax.data.images import read_image
+from ssst_jax.data import video
 from ssst_jax.data.preprocess import FramePreparer, Preprocessing
-from ssst_jax.data.source import SourceFile
-from ssst_jax.errors import UserError
-from ssst_jax.progress import note, progress
+from ssst_jax.progress import progress
 
 FORMAT_VERSION = 1
 
@@ -111,61 +103,14 @@ class FrameCache:
         """Writes the recording's file whole, or not at all."""
         prepare, digest = FramePreparer(self.preprocessing), hashlib.sha256()
         with tempfile.TemporaryDirectory(dir=self.folder, suffix=".tmp") as scratch:
-            player = _Player(recording, self.label_fps, threads, on_read, Path(scratch))
+            player = Player(recording, self.label_fps, Path(scratch), threads, on_read)
+            samples = video.sample(player.displayed(self.fps), self.fps)
             unfinished = Path(scratch, "frames.zip")
             with zipfile.ZipFile(unfinished, "w") as archive:
-                for index, (_, rgb) in enumerate(video.sample(player.displayed(), self.fps)):
+                for index, (_, rgb) in enumerate(samples):
                     archive.writestr(f"{index}.jpg", jpeg := prepare(rgb))
                     digest.update(jpeg)
                 seconds, rate = float(player.seconds), float(player.frame_count / player.seconds)
                 decoded = Decoded(len(archive.filelist), seconds, rate, digest.hexdigest()[:32])
                 archive.comment = json.dumps(dataclasses.asdict(decoded)).encode()
             unfinished.replace(self._path(recording))
-
-
-@dataclasses.dataclass
-class _Player:
-    """Puts a recording's parts or images on one clock."""
-
-    recording: Recording
-    label_fps: float | None
-    threads: int
-    on_read: Callable[[int], None]
-    scratch: Path
-    seconds: Fraction = Fraction(0)
-    frame_count: int = 0
-
-    def displayed(self) -> video.Displayed:
-        return self._images() if self.recording.frame_numbers else self._parts()
-
-    def _parts(self) -> video.Displayed:
-        for file in self.recording.media:
-            with file.on_disk(self.scratch) as path:
-                part = video.Video(path, str(file), self.threads, self.on_read)
-                yield from ((pixels, self.seconds + until) for pixels, until in part.displayed())
-            self.seconds += part.seconds
-            self.frame_count += part.frame_count
-
-    def _images(self) -> video.Displayed:
-        files, numbers = self.recording.media, self.recording.frame_numbers
-        folder = f"{files[0].root}/{files[0].path.parent}"
-        gaps = [later - earlier for earlier, later in itertools.pairwise(numbers)]
-        if 0 in gaps:
-            raise UserError(f"{files[gaps.index(0)]}: another image has its number. Keep one.")
-        step = statistics.median_low(gaps)
-        rate = Fraction(self.label_fps or labels.rate_from_step(folder, step)).limit_denominator()
-        self.frame_count = numbers[-1] + step - numbers[0]
-        self.seconds = self.frame_count / rate
-        if self.seconds > labels.MAX_HOURS * 3600:
-            raise UserError(f"{folder}: its numbers span over {labels.MAX_HOURS} hours.")
-        if max(gaps) > max(5.0 * step, 10.0 * rate):
-            held = files[gaps.index(max(gaps))]
-            note(f"{held} stands for {float(max(gaps) / rate):.0f} s of missing images.")
-        for file, following in zip(files, [*numbers[1:], numbers[-1] + step], strict=True):
-            self.on_read(file.size)
-            yield functools.partial(_read_image, file), (following - numbers[0]) / rate
-
-
-def _read_image(file: SourceFile) -> np.ndarray:
-    with file.open() as stream:
-        return read_image(str(file), stream)

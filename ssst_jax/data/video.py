@@ -41,7 +41,7 @@ def read_frames(
     The clock starts at the first frame. A damaged file raises `UserError` where it breaks.
     """
     check_fps(fps)
-    return sample(Video(Path(video), str(video)).displayed(), fps)
+    return sample(Video(Path(video), str(video)).displayed(fps), fps)
 
 
 def sample(displayed: Displayed, fps: float) -> Iterator[tuple[float, np.ndarray]]:
@@ -70,8 +70,12 @@ class Video:
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
 
-    def displayed(self) -> Displayed:
-        """Yields each frame with the time at which it leaves the screen."""
+    def displayed(self, fps: float | None = None, start: Fraction = Fraction(0)) -> Displayed:
+        """Yields each frame with the time at which it leaves the screen.
+
+        Given `fps`, only the frames that `sample` takes at that rate need have pixels.
+        `start` is the sampling clock's reading at the first frame.
+        """
         if not self.path.is_file():
             raise UserError(f"{self.name}: no such video file.")
         options = {"format_whitelist": _CONTAINERS}
