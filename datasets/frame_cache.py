@@ -4,7 +4,6 @@ import concurrent.futures
 import dataclasses
 import hashlib
 import json
-import os
 import shutil
 import tempfile
 import threading
@@ -70,8 +69,10 @@ class FrameCache:
             return
         for killed in self.folder.glob("*.tmp"):
             shutil.rmtree(killed)
-        cores = os.cpu_count() or 1
-        threads = max(1, cores // len(sizes))
+        cores, queue = video.cores(), sorted(sizes, key=sizes.__getitem__, reverse=True)
+        # The last to start take more than their share, so that no core idles as others finish.
+        last = queue[-cores:]
+        threads = min(cores, 2 * cores // len(last))
         stop = threading.Event()
         with (
             progress("decode", "B", total=sum(sizes.values()), unit_scale=True) as bar,
@@ -85,8 +86,8 @@ class FrameCache:
                     bar.update(size)
 
             jobs = [
-                pool.submit(self._store, recording, threads, on_read)
-                for recording in sorted(sizes, key=sizes.__getitem__, reverse=True)
+                pool.submit(self._store, recording, threads if recording in last else 1, on_read)
+                for recording in queue
             ]
             try:
                 for job in concurrent.futures.as_completed(jobs):
