@@ -3,10 +3,10 @@
 import collections
 import dataclasses
 import re
-from collections.abc import Iterator, Sequence
-from pathlib import PurePosixPath
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path, PurePosixPath
 
-from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile, plain_name
+from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
 from ssst_jax.errors import UserError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
@@ -30,11 +30,37 @@ class Recording:
     @property
     def frame_numbers(self) -> list[int]:
         """The images' numbers, or none for video."""
-        return [number for file in self.media if (number := _frame_number(file)) is not None]
+        numbers = [number for file in self.media if (number := _frame_number(file)) is not None]
+        return numbers if len(numbers) > 1 else []
 
 
 def find_recordings(files: Sequence[SourceFile]) -> tuple[list[Recording], list[SourceFile]]:
     """The recordings in a user's folder, and the files that belong to none of them."""
+    recordings = []
+    for recording, candidates in _with_candidates(files):
+        if len(candidates) > 1:
+            rivals = " and ".join(map(str, candidates))
+            raise UserError(f"{rivals} both label {recording.name}. Keep one.")
+        recordings.append(dataclasses.replace(recording, labels=next(iter(candidates), None)))
+    used = {file for r in recordings for file in (r.labels, *r.media)}
+    return recordings, [file for file in files if file not in used]
+
+
+def recordings_at(path: Path) -> list[Recording]:
+    """What a path given to `predict` holds, without labels: one video, or a source's recordings."""
+    if not path.is_dir() and path.suffix.lower() != ".zip":
+        file = SourceFile(path.parent, PurePosixPath(path.name), size=0, stamp="")
+        return [Recording(plain_name(path.stem), (file,))]
+    files = list_files(path)
+    if found := [recording for recording, _ in _with_candidates(files)]:
+        return found
+    if len(images := _numbered(file for file in files if len(file.path.parts) == 1)) > 1:
+        return [Recording(plain_name(path.resolve().name if path.is_dir() else path.stem), images)]
+    raise UserError(f"{path}: it holds no video ({', '.join(VIDEO_SUFFIXES)}) or numbered images.")
+
+
+def _with_candidates(files: Sequence[SourceFile]) -> Iterator[tuple[Recording, list[SourceFile]]]:
+    """Yields each recording, with the tables that may be its labels."""
     tables = collections.defaultdict(list)
     for file in files:
         if file.is_labels:
@@ -43,18 +69,14 @@ def find_recordings(files: Sequence[SourceFile]) -> tuple[list[Recording], list[
     namesakes = collections.defaultdict(list)
     for place in places:
         namesakes[_key(place.name)].append(place)
-    recordings: dict[str, Recording] = {}
+    named: dict[str, SourceFile] = {}
     for place, media in places.items():
         rivals = namesakes[_key(place.name)]
         name = plain_name(place.name if len(rivals) == 1 else "_".join(place.parts))
-        if name in recordings:
-            raise _clash(recordings[name].media[0], media[0])
+        if (first := named.setdefault(name, media[0])) != media[0]:
+            raise _clash(first, media[0])
         candidates = [f for f in tables.get(_key(place.name), []) if _nearest(f, rivals) == place]
-        if len(candidates) > 1:
-            raise UserError(f"{' and '.join(map(str, candidates))} both label {name}. Keep one.")
-        recordings[name] = Recording(name, media, next(iter(candidates), None), _split(place))
-    used = {file for r in recordings.values() for file in (r.labels, *r.media)}
-    return list(recordings.values()), [file for file in files if file not in used]
+        yield Recording(name, media, split=_split(place)), candidates
 
 
 def _group_media(
@@ -70,7 +92,7 @@ def _group_media(
         for file in (file for file in contents if file.suffix in VIDEO_SUFFIXES):
             if (first := videos.setdefault(file.path.with_suffix(""), file)) != file:
                 raise _clash(first, file)
-        images = {file: number for file in contents if (number := _frame_number(file)) is not None}
+        images = _numbered(contents)
         labelled = _key(folder.name) in tables
         # Images in a folder that is named after a video are that video's own frames.
         whole = bool(folder.name) and _key(folder.name) not in video_names
@@ -79,7 +101,13 @@ def _group_media(
         elif videos:
             yield from ((place, (video,)) for place, video in videos.items())
         elif whole and len(images) >= (2 if labelled else _FEWEST_UNLABELLED_IMAGES):
-            yield folder, tuple(sorted(images, key=images.__getitem__))
+            yield folder, images
+
+
+def _numbered(files: Iterable[SourceFile]) -> tuple[SourceFile, ...]:
+    """The images that are named by frame number, in that order."""
+    numbers = {file: number for file in files if (number := _frame_number(file)) is not None}
+    return tuple(sorted(numbers, key=numbers.__getitem__))
 
 
 def _nearest(table: SourceFile, places: list[PurePosixPath]) -> PurePosixPath | None:

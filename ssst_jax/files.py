@@ -1,21 +1,38 @@
 """Writes that leave the old file or the new one, never half of either."""
 
+import contextlib
 import json
 import os
+from collections.abc import Iterable, Iterator
 
 from etils import epath
 
 
-def write_text(path: epath.PathLike, text: str) -> None:
+@contextlib.contextmanager
+def replacing(path: epath.PathLike) -> Iterator[epath.Path]:
+    """A hidden path to write to, which becomes `path` if the block ends well."""
     path = epath.Path(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{os.getpid()}.tmp")
     try:
-        unfinished.write_text(text)
+        yield unfinished
         unfinished.replace(path)
-    except OSError as error:
-        unfinished.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    except BaseException as error:
+        with contextlib.suppress(OSError):
+            unfinished.unlink()
+        if isinstance(error, OSError):
+            raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+        raise
+
+
+def write_lines(path: epath.PathLike, lines: Iterable[str]) -> None:
+    with replacing(path) as unfinished, unfinished.open("w") as file:
+        for line in lines:
+            file.write(line)
+
+
+def write_text(path: epath.PathLike, text: str) -> None:
+    write_lines(path, [text])
 
 
 def write_json(path: epath.PathLike, value: object) -> None:

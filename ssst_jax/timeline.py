@@ -40,10 +40,12 @@ class Timeline:
 
     def to_csv(self) -> str:
         """The intervals as a label table."""
-        text = io.StringIO()
-        table = csv.writer(text, lineterminator="\n")
-        table.writerow(["start", "end", "phase"])
-        table.writerows(
-            (f"{a:.12g}", f"{b:.12g}", as_text(name)) for a, b, name in self.intervals()
-        )
-        return text.getvalue()
+        rows = ([f"{a:.12g}", f"{b:.12g}", as_text(name)] for a, b, name in self.intervals())
+        return "".join(map(csv_line, [["start", "end", "phase"], *rows]))
+
+
+def csv_line(cells: list[str], separator: str = ",") -> str:
+    """One row of a table, quoted where a cell needs it."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerow(cells)
+    return text.getvalue()

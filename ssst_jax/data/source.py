@@ -25,6 +25,7 @@ MAX_FILE_BYTES = 500 << 30
 MAX_ZIP_EXPANSION = 100  # Of a whole archive, once it unpacks to over 1 GB.
 
 _NOT_LABELS = re.compile(r".*([-_]timestamp|-tool|_probabilities)|readme|licen[cs]e", re.IGNORECASE)
+_BY_PRODUCTS = ("_probabilities.csv", "_timeline.svg", "_review.html", "_pred.vtt", "_pred.mp4")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,14 +98,20 @@ class SourceFile:
 
 
 def list_files(source: Path) -> list[SourceFile]:
-    """Every file at any depth, in natural order, less hidden files and editors' leavings."""
+    """Every file at any depth, in natural order, less hidden files and by-products."""
     if source.is_dir():
         files = _folder_files(source)
     elif source.is_file():
         files = _zip_files(source)
     else:
         raise UserError(f"{source}: no such folder or zip file.")
-    return sorted(files, key=lambda file: natural_key(str(file.path)))
+    kept = (file for file in files if not is_by_product(file.path.name))
+    return sorted(kept, key=lambda file: natural_key(str(file.path)))
+
+
+def is_by_product(name: str) -> bool:
+    """Whether a file is named like one that `predict` writes, and that no command reads."""
+    return name.endswith(_BY_PRODUCTS)
 
 
 def plain_name(name: str) -> str:

@@ -13,14 +13,10 @@ from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
 
 from ssst_jax.data.labels import runs
-from ssst_jax.data.phases import M2CAI16, UNLABELLED, Phases
+from ssst_jax.data.phases import UNLABELLED, Phases
+from ssst_jax.outputs.colours import phase_colours
 from ssst_jax.timeline import Timeline
 
-# Okabe and Ito's colour-blind-safe eight (grey for their black), then some of Paul Tol's muted set.
-_PALETTE = (
-    *("#999999", "#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7"),
-    *("#332288", "#882255", "#999933", "#44AA99", "#117733", "#DDCC77", "#AA4499", "#000000"),
-)
 _LINES = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
 _STYLE: dict = {
     "axes.prop_cycle": cycler(color=_LINES),
@@ -36,12 +32,6 @@ _STYLE: dict = {
 _WIDTH = 10
 
 Curve = tuple[Sequence[float], Sequence[float]]
-
-
-def phase_colours(phases: Phases) -> list[str]:
-    """A colour per phase. The public data sets' phases have the same ones in every report."""
-    order = M2CAI16 if set(phases) <= set(M2CAI16) else phases
-    return [_PALETTE[order.index(phase) % len(_PALETTE)] for phase in phases]
 
 
 @contextlib.contextmanager

@@ -1,0 +1,1 @@
+"""The files that `ssst predict` writes for a recording."""
