@@ -9,6 +9,7 @@ import concurrent.futures
 import itertools
 import math
 import operator
+import statistics
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from fractions import Fraction
@@ -55,9 +56,10 @@ def plan(
 
     `start` is the sampling clock's reading at the first frame.
     """
-    tick, kind = stream.time_base, stream.container.format.name.split(",")[0]
-    if not tick or kind not in _CONTAINERS:
+    base, kind = stream.time_base, stream.container.format.name.split(",")[0]
+    if not base or kind not in _CONTAINERS:
         raise Unsure("its container may not time every frame")
+    tick = Fraction(base.numerator, base.denominator)  # PyAV 19 has a rational type of its own.
     origin: int | None = None
     number = due = 0  # `due` is the stamp of the next sample, rounded down.
     was_steady = True
@@ -138,7 +140,8 @@ def _keeps_time(group: list[Picture], following: list[Picture]) -> bool:
     pairs = list(itertools.pairwise(ordered))
     if any(b.stamp <= a.stamp or b.order <= a.order for a, b in pairs):
         raise Unsure("its timestamps are out of order")
-    return all(2 * (b.stamp - a.stamp) <= 3 * (a.packet.duration or 0) for a, b in pairs)
+    gaps = [b.stamp - a.stamp for a, b in pairs]
+    return not gaps or max(gaps) <= 1.5 * statistics.median_low(gaps)
 
 
 def _needed(group: list[Picture], wanted: dict[int, Shown], closed: bool) -> list[Picture]:

@@ -1,0 +1,110 @@
+"""Times `ssst prepare` beside ffmpeg and OpenCV, each sampling H.264 at 1 fps to 256 px JPEGs.
+
+Every time is a whole process's, start-up included. The baselines use every core: on one video
+through the decoder's threads, and on several through one process per core.
+"""
+
+import concurrent.futures
+import itertools
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import zipfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import videos
+
+from ssst_jax.data.preprocess import FramePreparer, Preprocessing
+from ssst_jax.data.video import Video, cores, sample
+
+SEVERAL = 4  # Videos, which share the minutes.
+CHECKED_SAMPLES = 40  # Past the first repeat of the footage.
+# `grab` decodes a frame, and only `retrieve` pays for converting it.
+OPENCV_LOOP = """
+import sys, cv2
+video, folder, threads = sys.argv[1:]
+capture = cv2.VideoCapture(video, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, int(threads)])
+step, index = round(capture.get(cv2.CAP_PROP_FPS)), 0
+while capture.grab():
+    if index % step == 0:
+        small = cv2.resize(capture.retrieve()[1], (256, 256), interpolation=cv2.INTER_AREA)
+        cv2.imwrite(f"{folder}/{index}.jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 90])
+    index += 1
+"""
+
+Command = Sequence[object]
+
+
+def ffmpeg(video: Path, folder: Path, threads: int) -> Command:
+    sampling = ("-vf", "fps=1,scale=256:256", "-q:v", 3, folder / "%06d.jpg")
+    return ("ffmpeg", "-nostdin", "-threads", threads, "-i", video, *sampling)
+
+
+def opencv(video: Path, folder: Path, threads: int) -> Command:
+    return (sys.executable, "-c", OPENCV_LOOP, video, folder, threads)
+
+
+BASELINES = {"ffmpeg": ffmpeg, "OpenCV": opencv}
+
+
+def measure(
+    scratch: Path, minutes: float = 20, clip: Path | None = None
+) -> Iterator[tuple[str, float, dict[str, float]]]:
+    """Yields each case's label, our seconds, and each baseline's."""
+    gops = (videos.SHORT_GOP, videos.LONG_GOP)
+    for height, gop, count in itertools.product(videos.MEGABITS, gops, (1, SEVERAL)):
+        video = videos.make(scratch, height, gop, minutes / count, clip)
+        with tempfile.TemporaryDirectory(dir=scratch) as work:
+            copies = _copies(video, Path(work, "source"), count)
+            ours = _prepare(copies, Path(work, "data"))
+            theirs = {name: _baseline(name, copies, Path(work, name)) for name in BASELINES}
+        yield f"{height}p, GOP {gop}, {count} x {minutes / count:g} min", ours, theirs
+
+
+def _copies(video: Path, folder: Path, count: int) -> list[Path]:
+    folder.mkdir()
+    copies = [shutil.copyfile(video, folder / f"{index}.mp4") for index in range(count)]
+    for index, copy in enumerate(copies):
+        os.utime(copy, (index, index))  # Files alike in size and times are decoded only once.
+    return copies
+
+
+def _prepare(copies: list[Path], data: Path) -> float:
+    ssst = Path(sys.executable).with_name("ssst")
+    seconds = _seconds([(ssst, "prepare", "--source", copies[0].parent, "--data_dir", data)])
+    prepare = FramePreparer(Preprocessing())
+    full_decode = sample(Video(copies[0], str(copies[0])).displayed(), fps=1)
+    expected = [prepare(rgb) for _, rgb in itertools.islice(full_decode, CHECKED_SAMPLES)]
+    for copy, stored in zip(copies, data.glob("frame_cache/*.zip"), strict=True):
+        with zipfile.ZipFile(stored) as archive:
+            if expected != [archive.read(name) for name in archive.namelist()[:CHECKED_SAMPLES]]:
+                raise RuntimeError(f"{copy}: the prepared frames are not a full decode's.")
+    return seconds
+
+
+def _baseline(name: str, copies: list[Path], out: Path) -> float:
+    threads = 0 if len(copies) == 1 else max(1, cores() // len(copies))  # With 0, it chooses.
+    for copy in copies:
+        (out / copy.stem).mkdir(parents=True)
+    seconds = _seconds([BASELINES[name](copy, out / copy.stem, threads) for copy in copies])
+    if not all(any(folder.iterdir()) for folder in out.iterdir()):
+        raise RuntimeError(f"{name} wrote no frames.")
+    return seconds
+
+
+def _seconds(commands: list[Command]) -> float:
+    """Runs commands, one per core at a time."""
+
+    def run(command: Command) -> None:
+        result = subprocess.run([*map(str, command)], capture_output=True, text=True)
+        if result.returncode:
+            raise RuntimeError(f"{command[0]} failed:\n{result.stderr}")
+
+    began = time.perf_counter()
+    with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
+        list(pool.map(run, commands))
+    return time.perf_counter() - began
