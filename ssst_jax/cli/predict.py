@@ -1,27 +1,72 @@
-"""Labels videos with a trained model.
+"""Labels videos, or a live stream, with a trained model.
 
-Writes <name>_pred.csv for each, with the columns start, end and phase, in seconds.
+For each recording it writes <name>_pred.csv (start, end and phase, in seconds), the probabilities,
+a timeline picture, WebVTT captions, and <name>_review.html to open in a browser.
 """
 
+import os
+import sys
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
 from ssst_jax.cli import options
 
 INPUTS = "VIDEO_OR_FOLDER..."
+_SWITCHES = {
+    "offline": "Lets each prediction use the whole recording, later samples included.",
+    "challenge": "Also writes m2cai16's <name>_pred.txt, with a row per video frame.",
+    "overlay": "Also writes <name>_pred.mp4: the video with a probability bar per phase.",
+}
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_path(values, "model", "A workdir, or one classifier checkpoint.", bucket=True)
+    text = "A workdir, an exported model, or one classifier checkpoint."
+    options.define_path(values, "model", text, bucket=True)
     options.define_path(values, "out", "The folder that predictions go into.")
+    for name, text in _SWITCHES.items():
+        flags.DEFINE_bool(name, False, text, values)
+    text = "How fast the numbers in a folder of images count."
+    flags.DEFINE_float("label_fps", None, text, flag_values=values)
+    flags.register_validator(
+        "label_fps", lambda fps: fps is None or 0.001 <= fps <= 1000, "give 0.001 to 1000", values
+    )
+    text = (
+        "Follows one source, and prints a line of JSON per sample. The source is - for standard "
+        "input, a named pipe, or a capture device such as /dev/video0."
+    )
+    flags.DEFINE_bool("live", False, text, values)
 
 
 def run(values: flags.FlagValues, *inputs: str) -> None:
-    model, out = options.required(values, "model"), options.required(values, "out")
+    model = options.required(values, "model")
+    if values.live:
+        if given := [name for name in ("out", "label_fps", *_SWITCHES) if values[name].value]:
+            raise flags.Error(f"--{given[0]} is for files, and does not go with --live")
+        if len(inputs) != 1:
+            raise flags.Error("--live takes one source: - for standard input, a pipe or a device")
+        _print_live(model, Path(inputs[0]))
+        return
+    out = options.required(values, "out")
     if not inputs:
         raise flags.Error("give at least one video")
-    from ssst_jax.workflows.predict import predict
+    from ssst_jax.workflows.predict import PredictConfig, predict
 
-    for table in predict(model, [Path(name) for name in inputs], out):
-        print(table, flush=True)
+    switches = {name: getattr(values, name) for name in _SWITCHES}
+    config = PredictConfig(model, out, label_fps=values.label_fps, **switches)
+    for path in predict(config, [Path(name) for name in inputs]):
+        print(path, flush=True)
+
+
+def _print_live(model: Any, source: Path) -> None:
+    """Ctrl-C and a reader that leaves are both usual ways to stop, so neither is an error."""
+    from ssst_jax.workflows.live import follow
+
+    try:
+        for line in follow(model, source):
+            print(line, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes at exit.
+    except KeyboardInterrupt:
+        pass

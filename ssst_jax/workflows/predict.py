@@ -1,55 +1,124 @@
-"""Labels video files, and writes a table for each."""
+"""Labels recordings, and writes each one's tables, picture, captions and review page."""
 
 import collections
-from collections.abc import Iterator, Sequence
+import dataclasses
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from etils import epath
 
-from ssst_jax.data.source import VIDEO_SUFFIXES, list_files
-from ssst_jax.data.video import read_frames
+import ssst_jax
+from ssst_datasets.player import Player
+from ssst_datasets.recordings import Recording, recordings_at
+from ssst_jax.data.corpus import Task
+from ssst_jax.data.preprocess import FramePreparer
+from ssst_jax.data.source import is_by_product
+from ssst_jax.data.video import sample
 from ssst_jax.errors import UserError, some
-from ssst_jax.files import write_text
+from ssst_jax.files import write_lines
+from ssst_jax.outputs import picture, review, subtitles, tables
+from ssst_jax.outputs.prediction import Prediction
 from ssst_jax.progress import note, progress
-from ssst_jax.recognizer import load
+from ssst_jax.stored import read_task
+from ssst_jax.workflows.read_ahead import read_ahead
+
+_SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
 
-def predict(model: epath.Path, inputs: Sequence[Path], out: Path) -> Iterator[Path]:
-    """Yields each table as it is written. A bad video is reported, and the rest go on."""
-    videos = _videos(inputs)
-    recognizer = load(model)
-    out.mkdir(parents=True, exist_ok=True)
-    failed = []
-    for video in videos:
-        try:
-            frames = (rgb for _, rgb in read_frames(video, recognizer.fps))
-            with progress(video.name, "frame", iterable=frames) as counted:
-                timeline = recognizer.predict_frames(counted)
-        except UserError as error:
-            if len(videos) == 1:
-                raise
-            note(str(error))
-            failed.append(video.name)
-            continue
-        write_text(table := out / f"{video.stem}_pred.csv", timeline.to_csv())
-        yield table
+@dataclasses.dataclass(frozen=True)
+class PredictConfig:
+    model: epath.Path
+    out: Path
+    offline: bool = False
+    challenge: bool = False
+    overlay: bool = False
+    label_fps: float | None = None
+
+
+def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[Path]:
+    """Yields each file as it is written. A bad recording is reported, and the rest go on."""
+    recordings, task = _recordings(inputs), read_task(config.model)
+    config.out.mkdir(parents=True, exist_ok=True)
+    model, failed = None, []
+    for recording in recordings:
+        with tempfile.TemporaryDirectory() as scratch:
+            player = Player(recording, config.label_fps, Path(scratch))
+            with read_ahead(_jpegs(player, task), _SAMPLES_AHEAD) as jpegs:
+                model = model or ssst_jax.load(config.model)  # JAX starts while the video decodes.
+                try:
+                    with progress(recording.name, "sample", iterable=jpegs) as counted:
+                        timeline = model.predict_jpegs(counted, offline=config.offline)
+                    length = float(player.seconds), player.frame_count
+                    prediction = Prediction(recording.name, timeline, *length)
+                    yield from _write(config, prediction, recording, Path(scratch))
+                except (UserError, OSError) as error:
+                    if len(recordings) == 1:
+                        raise UserError(_explained(error)) from error
+                    note(_explained(error))
+                    failed.append(recording.name)
     if failed:
-        raise UserError(f"{len(failed)} of {len(videos)} videos were not labelled: {some(failed)}.")
+        raise UserError(f"{len(failed)} of {len(recordings)} recordings failed: {some(failed)}.")
 
 
-def _videos(inputs: Sequence[Path]) -> list[Path]:
-    """The given files, and the videos in the given folders."""
-    found: dict[Path, Path] = {}
-    for path in inputs:
-        files = [path]
-        if path.is_dir():
-            files = [path / f.path for f in list_files(path) if f.suffix in VIDEO_SUFFIXES]
-        if not files:
-            raise UserError(f"{path}: it holds no video ({', '.join(VIDEO_SUFFIXES)}).")
-        found |= {file.absolute(): file for file in files}
-    stems = collections.Counter(video.stem.casefold() for video in found)
-    if clashing := [str(video) for video in found.values() if stems[video.stem.casefold()] > 1]:
+def _explained(error: UserError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}. Check the path, permissions and free space."
+    return str(error)
+
+
+def _recordings(inputs: Sequence[Path]) -> list[Recording]:
+    """The recordings at the given paths, each once."""
+    if outputs := [path for path in inputs if is_by_product(path.name)]:
+        message = f"{some(map(str, outputs))}: named like an output. If it is a video, rename it."
+        if len(outputs) == len(inputs):
+            raise UserError(message)
+        note(f"Passed over {message}")
+    found: dict[tuple[Path, ...], Recording] = {}
+    for path in (path for path in inputs if path not in outputs):
+        for recording in recordings_at(path):
+            media = tuple(file.root.resolve() / file.path for file in recording.media)
+            found.setdefault(media, recording)
+    names = collections.Counter(recording.name.casefold() for recording in found.values())
+    if clashing := [str(r.media[0]) for r in found.values() if names[r.name.casefold()] > 1]:
         raise UserError(
             f"{some(clashing)} would share an output file. Give each its own --out folder."
         )
     return list(found.values())
+
+
+def _jpegs(player: Player, task: Task) -> Generator[bytes, None, None]:
+    first = player.recording.media[0]
+    if not first.archive and not (first.root / first.path).is_file():
+        raise UserError(f"{first}: no such video file. Check the path. A pipe needs --live.")
+    prepare = FramePreparer(task.preprocessing)
+    for _, rgb in sample(player.displayed(task.fps), task.fps):
+        yield prepare(rgb)
+
+
+def _write(
+    config: PredictConfig, prediction: Prediction, recording: Recording, scratch: Path
+) -> Iterator[Path]:
+    """Other commands know these files by their endings, and take none for labels or video."""
+    first, *others = recording.media
+    videos = [] if others or first.archive else [first.root / first.path]
+    texts = {
+        "_pred.csv": [prediction.timeline.to_csv()],
+        **({"_pred.txt": tables.challenge(prediction)} if config.challenge else {}),
+        "_probabilities.csv": tables.probabilities(prediction),
+        "_pred.vtt": [subtitles.webvtt(prediction)],
+        "_timeline.svg": [picture.picture(prediction)],
+    }
+    for ending, lines in texts.items():
+        write_lines(path := config.out / f"{recording.name}{ending}", lines)
+        yield path
+    page = config.out / f"{recording.name}_review.html"
+    review.write(page, prediction, videos, config.offline)
+    yield page
+    if config.overlay:
+        from ssst_jax.outputs.overlay import render  # It imports Matplotlib, for its fonts.
+
+        path = config.out / f"{recording.name}_pred.mp4"
+        render(path, prediction, Player(recording, config.label_fps, scratch).displayed())
+        review.write(page, prediction, [*videos, path], config.offline)
+        yield path

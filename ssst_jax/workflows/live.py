@@ -1,0 +1,36 @@
+"""Follows a pipe or a capture device, and gives a line of JSON for each sample."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from etils import epath
+
+import ssst_jax
+from ssst_jax.data import live
+from ssst_jax.progress import note
+from ssst_jax.stream import Reading, Stream
+from ssst_jax.workflows.read_ahead import read_ahead
+
+_FRAMES_AHEAD = 8
+
+
+def follow(model_path: epath.Path, source: Path) -> Iterator[str]:
+    """Yields each sample's line as soon as its frame has come."""
+    live.check_source(source)
+    model = ssst_jax.load(model_path)
+    model.stream().push(np.zeros((64, 64, 3), np.uint8), 0.0)  # Compiles before frames are due.
+    note("Ready for video.")
+    # FFmpeg's reads outlast a signal, so only a thread of their own lets Ctrl-C through.
+    with read_ahead(live.frames(source), _FRAMES_AHEAD) as frames:
+        for reading in _readings(model.stream(), frames):
+            shares = [round(share, 6) for share in reading.probabilities.tolist()]
+            line = {"seconds": round(reading.seconds, 6), "phase": reading.phase}
+            yield json.dumps(line | {"probabilities": dict(zip(model.phases, shares, strict=True))})
+
+
+def _readings(stream: Stream, frames: Iterator[live.Frame]) -> Iterator[Reading]:
+    for frame in frames:
+        yield from stream.readings(frame.pixels, float(frame.seconds))
+    yield from stream.finish(float(frame.until))
