@@ -34,7 +34,9 @@ def render(path: Path, prediction: Prediction, displayed: Displayed) -> None:
         progress(path.name, "frame", total=prediction.frame_count) as bar,
     ):
         container.metadata["comment"] = _SIGNATURE
-        stream = container.add_stream("libx264", options=_X264, time_base=_TICK)
+        stream = container.add_stream("libx264", options=_X264)
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
         durations: dict[int | None, int] = {}  # Of the frames that the encoder holds.
 
         def encode(frame: av.VideoFrame | None) -> None:
@@ -45,7 +47,7 @@ def render(path: Path, prediction: Prediction, displayed: Displayed) -> None:
         for rgb, start, end in _composed(prediction, displayed):
             frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
             if not start:
-                stream.width, stream.height, stream.pix_fmt = frame.width, frame.height, "yuv420p"
+                encoder.width, encoder.height = frame.width, frame.height
             frame.pts, frame.time_base, durations[start] = start, _TICK, end - start
             encode(frame)
             bar.update(end * _TICK * bar.total // Fraction(prediction.seconds) - bar.n)
