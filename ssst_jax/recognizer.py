@@ -16,6 +16,7 @@ from ssst_jax.models.encoder import feature_size
 from ssst_jax.models.temporal import Classifier
 from ssst_jax.stages.base import Params
 from ssst_jax.stages.views import centre, encode
+from ssst_jax.stream import Stream
 from ssst_jax.timeline import Timeline
 from ssst_jax.training import checkpoints
 
@@ -68,7 +69,14 @@ class Recognizer:
 
         return self.predict_frames(rgb for _, rgb in read_frames(video, self.fps))
 
-    def predict_frames(self, frames: Iterable[np.ndarray]) -> Timeline:
+    def stream(self) -> Stream:
+        seen: list[bytes] = []
+        return Stream(self.record.task, lambda jpeg: seen.append(jpeg) or self.predict_jpegs(seen).probabilities[-1])
+
+    def predict_jpegs(self, jpegs: Iterable[bytes], offline: bool = False) -> Timeline:
+        return self.predict_prepared(decode_frame(jpeg, FRAME_SIZE) for jpeg in jpegs)
+
+    def predict_frames(self, frames: Iterable[np.ndarray], offline: bool = False) -> Timeline:
         """Labels uncropped uint8 [H, W, 3] frames, given in order at `self.fps`."""
         prepare = FramePreparer(self.record.task.preprocessing)
         return self.predict_prepared(decode_frame(prepare(rgb), FRAME_SIZE) for rgb in frames)

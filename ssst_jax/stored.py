@@ -1,0 +1,114 @@
+"""Finds checkpoints and reads their records, without the time that importing JAX takes."""
+
+import contextlib
+import dataclasses
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from etils import epath
+
+from ssst_jax.data.batches import Window
+from ssst_jax.data.corpus import Task
+from ssst_jax.data.preprocess import Preprocessing
+from ssst_jax.errors import UserError
+from ssst_jax.files import children, on_bucket
+
+FORMAT_VERSION = 1
+_METADATA = "_CHECKPOINT_METADATA"  # Orbax's own JSON file.
+
+
+@dataclasses.dataclass(frozen=True)
+class Record:
+    """How a checkpoint came to be. Saved with it, as orbax's custom metadata."""
+
+    stage: str
+    steps: int  # How many the stage is to take in all.
+    settings: dict[str, Any]  # The flags that shape this stage, by name.
+    task: Task
+    frames_digest: str
+    labels_digest: str | None  # None in the stages that see no labels.
+    train: dict[str, str]  # Each training video's name, and the digest of its frames.
+    parent: "Record | None"  # The finished stage that this one started from.
+    versions: dict[str, str]
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Record":
+        task = fields["task"]
+        task = task | {
+            "phases": tuple(task["phases"]),
+            "preprocessing": Preprocessing(**task["preprocessing"]),
+        }
+        parent = fields["parent"] and cls.from_json(fields["parent"])
+        return dataclasses.replace(cls(**fields), task=Task(**task), parent=parent)
+
+    @property
+    def lineage(self) -> list["Record"]:
+        """The stages behind this one, then itself."""
+        return [*(self.parent.lineage if self.parent else []), self]
+
+    @property
+    def window(self) -> Window:
+        """The frames that a classifier reads."""
+        return Window(self.settings["context"], self.settings["context_seconds"] * self.task.fps)
+
+
+def is_checkpoint(path: epath.Path) -> bool:
+    return (path / _METADATA).exists()
+
+
+def saved(folder: epath.Path) -> list[epath.Path]:
+    """A stage's finished checkpoints, oldest first."""
+    paths = [path for path in children(folder / "checkpoints") if path.name.isdecimal()]
+    if on_bucket(folder):  # There, an unfinished one has its final name.
+        from orbax.checkpoint.utils import is_checkpoint_finalized
+
+        paths = list(filter(is_checkpoint_finalized, paths))
+    return sorted(paths, key=lambda path: int(path.name))
+
+
+def locate(path: epath.Path, stage: str) -> epath.Path:
+    """`stage`'s checkpoint, given a workdir, a stage's folder, an export or the checkpoint."""
+    found = [path] if is_checkpoint(path) else saved(path / stage) or saved(path)
+    if not found or read_metadata(found[-1])["record"].stage != stage:
+        raise UserError(
+            f"{path}: it holds no {stage} checkpoint. "
+            "Give the workdir of an `ssst train` that ran that stage, or a folder under "
+            "fold1/seed0/ of an `ssst compare`."
+        )
+    return found[-1]
+
+
+def read_metadata(path: epath.Path) -> dict[str, Any]:
+    """A checkpoint's custom metadata, with its `record` as a `Record`."""
+    with reading(path):
+        metadata = json.loads((path / _METADATA).read_text())["custom_metadata"]
+        if metadata.pop("format_version") != FORMAT_VERSION:
+            raise UserError(f"{path}: saved by a newer ssst-jax. Upgrade to open it.")
+        return metadata | {"record": Record.from_json(metadata["record"])}
+
+
+def read_task(model: epath.Path) -> Task:
+    """What a trained model's inputs and outputs mean."""
+    return read_metadata(locate(model, "classifier"))["record"].task
+
+
+@contextlib.contextmanager
+def reading(path: epath.Path) -> Iterator[None]:
+    """Blames whatever goes wrong on the checkpoint."""
+    try:
+        yield
+    except UserError:
+        raise
+    except Exception as error:  # Orbax and TensorStore raise many kinds.
+        raise UserError(
+            f"{path}: the checkpoint is damaged ({cause(error)}). Restore it, or delete that one "
+            "folder and train again: training resumes from the checkpoint before it."
+        ) from error
+
+
+def cause(error: Exception) -> str:
+    """The gist of a message that may run to pages."""
+    system = re.search(r"OS error \d+: ([^\]]+)|No space left on device", str(error))
+    return (system[1] or system[0]) if system else str(error).partition("\n")[0][:200]
