@@ -19,7 +19,8 @@ from pathlib import Path
 import videos
 
 from ssst_jax.data.preprocess import FramePreparer, Preprocessing
-from ssst_jax.data.video import Video, cores, sample
+from ssst_jax.data.video import Video, sample
+from ssst_jax.threads import cores
 
 SEVERAL = 4  # Videos, which share the minutes.
 CHECKED_SAMPLES = 40  # Past the first repeat of the footage.

@@ -16,6 +16,7 @@ from ssst_datasets.recordings import Recording
 from ssst_jax.data import video
 from ssst_jax.data.preprocess import FramePreparer, Preprocessing
 from ssst_jax.progress import progress
+from ssst_jax.threads import cores
 
 FORMAT_VERSION = 1
 
@@ -69,14 +70,14 @@ class FrameCache:
             return
         for killed in self.folder.glob("*.tmp"):
             shutil.rmtree(killed)
-        cores, queue = video.cores(), sorted(sizes, key=sizes.__getitem__, reverse=True)
+        workers, queue = cores(), sorted(sizes, key=sizes.__getitem__, reverse=True)
         # The last to start take more than their share, so that no core idles as others finish.
-        last = queue[-cores:]
-        threads = min(cores, 2 * cores // len(last))
+        last = queue[-workers:]
+        share = min(workers, 2 * workers // len(last))
         stop = threading.Event()
         with (
             progress("decode", "B", total=sum(sizes.values()), unit_scale=True) as bar,
-            concurrent.futures.ThreadPoolExecutor(cores) as pool,
+            concurrent.futures.ThreadPoolExecutor(workers) as pool,
         ):
 
             def on_read(size: int) -> None:
@@ -86,7 +87,7 @@ class FrameCache:
                     bar.update(size)
 
             jobs = [
-                pool.submit(self._store, recording, threads if recording in last else 1, on_read)
+                pool.submit(self._store, recording, share if recording in last else 1, on_read)
                 for recording in queue
             ]
             try:

@@ -11,12 +11,15 @@ if TYPE_CHECKING:
     from ssst_jax.data.video import read_frames
     from ssst_jax.errors import UserError
     from ssst_jax.recognizer import Recognizer, load
+    from ssst_jax.stream import Reading, Stream
     from ssst_jax.timeline import Timeline
 
-__all__ = ["Recognizer", "Timeline", "UserError", "load", "read_frames"]
+__all__ = ["Reading", "Recognizer", "Stream", "Timeline", "UserError", "load", "read_frames"]
 
 _HOMES = {
+    "Reading": "stream",
     "Recognizer": "recognizer",
+    "Stream": "stream",
     "Timeline": "timeline",
     "UserError": "errors",
     "load": "recognizer",

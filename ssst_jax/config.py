@@ -1,7 +1,6 @@
 """Frozen settings. Each field of `TrainConfig` is also a flag of the same name."""
 
 import dataclasses
-import math
 import os
 import re
 from pathlib import Path
@@ -10,9 +9,27 @@ from typing import Any, ClassVar
 from ssst_jax.data.phases import Phases
 from ssst_jax.errors import UserError
 
-IMAGE_SIZE = 64  # What the encoder sees,
+IMAGE_SIZE = 64  # What the paper's encoder sees,
 FRAME_SIZE = 72  # cropped from a frame of this size.
-STAGES = ("gan", "sorter", "classifier")
+STAGES = {"paper": ("gan", "sorter", "classifier"), "dinov2": ("encoder", "sorter", "classifier")}
+PRECISIONS = ("auto", "float32", "bfloat16")
+# The settings that `--init_from` takes from the model, since they shape its parameters.
+ARCHITECTURE = ("recipe", "width", "lstm_size", "encoder", "encoder_layers", "own_look")
+
+_RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
+    "paper": {
+        "sorter_learning_rate": 1e-3,
+        "classifier_learning_rate": 4e-3,
+        "trainable": "head",
+        "prior": False,
+    },
+    "dinov2": {
+        "sorter_learning_rate": 2e-3,
+        "classifier_learning_rate": 2e-2,
+        "trainable": "temporal",
+        "prior": True,
+    },
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,103 +74,66 @@ def _setting(
 
 @dataclasses.dataclass(frozen=True)
 class TrainConfig:
-    """How to train. A step count of None follows the amount of data."""
+    """How to train. None follows the recipe, or for a step count the amount of data."""
 
-    recipe: str = _setting("paper", "The encoder, pretext task and classifier.", choices=("paper",))
+    recipe: str = _setting(
+        "paper", "The paper's method, or the more accurate dinov2.", choices=tuple(STAGES)
+    )
     seed: int = _setting(0, "Seeds parameters, batches and augmentation.", most=2**31 - 1)
     batch_size: int = _setting(32, "Examples per step, over all devices.", 1, 65536)
     checkpoint_every: int = _setting(200, "Steps between checkpoints.", 1)
-
-    width: int = _setting(64, "Channels of the encoder's first layer; each doubles it.", 1, 512)
-    lstm_size: int = _setting(128, "The LSTM's hidden units.", 1, 4096)
-    context: int = _setting(16, "Frames that the classifier reads, the current one too.", 1, 1024)
-    context_seconds: float = _setting(300.0, "How far back the oldest of them lies.", most=3600)
-
-    gan_steps: int | None = _setting(None, "By default, 16 passes over the frames.", 1)
-    gan_learning_rate: float = _setting(2e-4, "Adam's.")
-    l1_weight: float = _setting(100.0, "Of the GAN's L1 loss, beside its cross-entropy.")
-    gan_jitter: float = _setting(1.0, "Of the colour jitter and cutout. 0 turns both off.", most=2)
-
-    sorter_steps: int | None = _setting(None, "By default, 5 pairs per frame.", 1)
-    sorter_learning_rate: float = _setting(1e-3, "RMSprop's.")
-
-    classifier_steps: int | None = _setting(
-        None, "By default, 6 passes; 3 with --trainable=all.", 1
+    precision: str = _setting(
+        "auto", "Of the GAN's and DINOv2's products. auto takes the faster.", choices=PRECISIONS
     )
-    classifier_learning_rate: float = _setting(4e-3, "SGD's, at the start.")
-    weight_decay: float = _setting(0.06, "Of the classifier's head.")
-    trainable: str = _setting(
-        "head",
-        "What the classifier stage trains: the softmax, the LSTM too, or the encoder too.",
+
+    sorter_steps: int | None = _setting(None, "By default, by the amount of video.", 1)
+    sorter_learning_rate: float | None = _setting(None, "By default, the recipe's.")
+    classifier_steps: int | None = _setting(None, "By default, by the amount of labels.", 1)
+    classifier_learning_rate: float | None = _setting(None, "By default, the recipe's.")
+    trainable: str | None = _setting(
+        None,
+        "What learns from labels: the head (paper's default), the recurrent network too (dinov2's "
+        "default), or the encoder too.",
         choices=("head", "temporal", "all"),
     )
+    prior: bool | None = _setting(
+        None, "Filters online predictions by the workflow prior. By default, for dinov2 alone."
+    )
+    drift: float = _setting(0.15, "The prior's variance of a stretch's own look.", most=10)
+
+    width: int = _setting(64, "paper: channels of the encoder's first layer.", 1, 512)
+    lstm_size: int = _setting(128, "paper: the LSTM's hidden units.", 1, 4096)
+    context: int = _setting(16, "paper: frames that the classifier reads.", 1, 1024)
+    context_seconds: float = _setting(300.0, "paper: how far back the oldest lies.", most=3600)
+    gan_steps: int | None = _setting(None, "paper: by default, 16 passes over the frames.", 1)
+    gan_learning_rate: float = _setting(2e-4, "paper: Adam's.")
+    l1_weight: float = _setting(100.0, "paper: of the GAN's L1 loss, beside its cross-entropy.")
+    gan_jitter: float = _setting(1.0, "paper: of the GAN's colour jitter and cutout.", most=2)
+    weight_decay: float = _setting(0.06, "paper: of the classifier's head.")
+
+    encoder: str = _setting("facebook/dinov2-small", "dinov2: a Hugging Face name, or a folder.")
+    encoder_layers: int = _setting(4, "dinov2: layers whose class tokens are features.", 1, 4)
+    tuned_blocks: int = _setting(4, "dinov2: last blocks that --trainable=all tunes.", 1, 64)
+    encoder_steps: int | None = _setting(None, "dinov2: of tuning. By default, 3 passes.", 1)
+    encoder_learning_rate: float = _setting(2e-5, "dinov2: of tuning.")
+    ranked_frames: int = _setting(8, "dinov2: frames that the sorter ranks at once.", 2, 256)
+    own_look: float = _setting(0.35, "dinov2: share of the running mean to take off.", most=1)
+    splicing: float = _setting(0.7, "dinov2: chance of taking a stretch from elsewhere.", most=1)
+    self_training: int = _setting(3, "dinov2: rounds of labelling unlabelled videos.", most=20)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             value, choices = getattr(self, field.name), field.metadata["choices"]
             least, most = field.metadata["range"]
-            if choices and value not in choices:
+            if choices and value not in (*choices, None):
                 raise UserError(f"--{field.name}={value}: choose one of {', '.join(choices)}.")
-            if not choices and value is not None and not least <= value <= most:
+            if isinstance(value, int | float) and not least <= value <= most:
                 raise UserError(f"--{field.name}={value}: give a value from {least} to {most:.0f}.")
 
     def given_steps(self, stage: str) -> int | None:
         return getattr(self, f"{stage}_steps")
 
-    def default_steps(self, stage: str, samples: int) -> int:
-        """How long `stage` trains on that many samples, when no step count is given."""
-        passes = {"gan": 16, "sorter": 5, "classifier": 6}[stage]
-        if stage == "classifier" and self.trainable == "all":
-            passes = 3  # Each of them encodes every frame once per place in the window.
-        return max(200, math.ceil(passes * samples / self.batch_size))
-
-
-@dataclasses.dataclass(frozen=True)
-class Model:
-    """One row of a comparison."""
-
-    description: str
-    pretraining: tuple[tuple[str, str], ...] = ()  # Each earlier stage, and its folder's name.
-    settings: dict[str, Any] = dataclasses.field(default_factory=dict)
-    temporal: bool = True
-
-
-MODELS = {
-    "spatio_temporal": Model(
-        "The paper's model: the GAN's encoder, the sorter's LSTM and a softmax.",
-        (("gan", "gan"), ("sorter", "sorter")),
-    ),
-    "spatial": Model(
-        "The GAN's encoder and a softmax, on one frame.", (("gan", "gan"),), temporal=False
-    ),
-    "cnn_lstm": Model("The full network, supervised from scratch.", settings={"trainable": "all"}),
-    "random": Model(
-        "The control: the full network, with its encoder and LSTM left at their random start.",
-        settings={"trainable": "head"},
-    ),
-    "no_sorter": Model("The paper's model, with its LSTM left random.", (("gan", "gan"),)),
-    "no_gan": Model(
-        "The paper's model, with its encoder left random.", (("sorter", "sorter_no_gan"),)
-    ),
-    "no_l1": Model(
-        "The paper's model, from a GAN with no L1 loss.",
-        (("gan", "gan_no_l1"), ("sorter", "sorter_no_l1")),
-        {"l1_weight": 0.0},
-    ),
-}
-
-
-@dataclasses.dataclass(frozen=True)
-class CompareConfig:
-    """What `ssst compare` runs: every model, for each seed, fold and count of labelled videos."""
-
-    models: tuple[str, ...] = ("spatio_temporal", "spatial", "cnn_lstm", "random")
-    seeds: tuple[int, ...] = (0,)
-    folds: int | None = None
-    labelled: tuple[int, ...] = ()
-
-    def __post_init__(self) -> None:
-        if not self.models or not set(self.models) <= MODELS.keys():
-            raise UserError(f"--models={','.join(self.models)}: choose from {', '.join(MODELS)}.")
-        if min(self.labelled, default=1) < 1:
-            raise UserError("--labelled: give counts of 1 or more.")
+    def values(self) -> dict[str, Any]:
+        """Every setting by name, with the recipe's defaults filled in."""
+        values, defaults = dataclasses.asdict(self), _RECIPE_DEFAULTS[self.recipe]
+        return values | {name: value for name, value in defaults.items() if values[name] is None}

@@ -32,6 +32,9 @@ class Record:
     train: dict[str, str]  # Each training video's name, and the digest of its frames.
     parent: "Record | None"  # The finished stage that this one started from.
     versions: dict[str, str]
+    origin: "Record | None" = None  # The model that `--init_from` gave.
+    # Of the encoder stage's parameters, when they are too large to repeat in every checkpoint.
+    encoder_checksum: int | None = None
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Record":
@@ -40,8 +43,10 @@ class Record:
             "phases": tuple(task["phases"]),
             "preprocessing": Preprocessing(**task["preprocessing"]),
         }
-        parent = fields["parent"] and cls.from_json(fields["parent"])
-        return dataclasses.replace(cls(**fields), task=Task(**task), parent=parent)
+        earlier = {
+            key: cls.from_json(fields[key]) for key in ("parent", "origin") if fields.get(key)
+        }
+        return cls(**fields | earlier | {"task": Task(**task)})
 
     @property
     def lineage(self) -> list["Record"]:
@@ -49,8 +54,18 @@ class Record:
         return [*(self.parent.lineage if self.parent else []), self]
 
     @property
+    def given_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in sorted(self.settings.items()) if value is not None}
+
+    @property
+    def seen(self) -> set[str]:
+        """The digests of every video that has fed these parameters."""
+        earlier = [record.seen for record in (self.parent, self.origin) if record]
+        return set(self.train.values()).union(*earlier)
+
+    @property
     def window(self) -> Window:
-        """The frames that a classifier reads."""
+        """The frames that the paper's classifier reads."""
         return Window(self.settings["context"], self.settings["context_seconds"] * self.task.fps)
 
 
@@ -89,9 +104,9 @@ def read_metadata(path: epath.Path) -> dict[str, Any]:
         return metadata | {"record": Record.from_json(metadata["record"])}
 
 
-def read_task(model: epath.Path) -> Task:
-    """What a trained model's inputs and outputs mean."""
-    return read_metadata(locate(model, "classifier"))["record"].task
+def read_record(model: epath.Path) -> Record:
+    """A trained model's."""
+    return read_metadata(locate(model, "classifier"))["record"]
 
 
 @contextlib.contextmanager

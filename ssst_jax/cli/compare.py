@@ -1,12 +1,12 @@
-"""Runs the paper's experiment: its three models and a control, on the same splits.
+"""Trains several models on the same splits: the paper's experiment, or dinov2's ablations.
 
 The same command again resumes. More seeds, models or label counts add to the same workdir.
 """
 
 from absl import flags
 
+from ssst_jax.catalogue import MODELS, CompareConfig
 from ssst_jax.cli import options
-from ssst_jax.config import MODELS, CompareConfig
 
 
 def define(values: flags.FlagValues) -> None:
@@ -15,8 +15,8 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_list("seeds", [], "Trains each model once per seed. By default, --seed.", values)
     text = "How many training videos keep their labels, such as 1,2,4. By default, all."
     flags.DEFINE_list("labelled", [], text, values)
-    text = f"Any of {', '.join(MODELS)}."
-    flags.DEFINE_list("models", ",".join(CompareConfig().models), text, values)
+    choices = (f"For {recipe}: {', '.join(models)}." for recipe, models in MODELS.items())
+    flags.DEFINE_list("models", [], f"By default, the first four. {' '.join(choices)}", values)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -27,6 +27,7 @@ def run(values: flags.FlagValues) -> None:
         folds=values.folds,
         labelled=options.integers(values, "labelled"),
     )
+    plan.chosen(config.recipe)  # Refuses a wrong name before any video is decoded.
     cluster = options.cluster_config(values)
     from ssst_datasets.prepare import prepare
     from ssst_jax.training import hosts

@@ -7,7 +7,7 @@ from ssst_jax.config import DataConfig
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_path(values, "model", "A workdir, or one classifier checkpoint.", bucket=True)
+    options.define_model(values)
     text = "Where results go. By default the workdir, or its evaluations/ for other data."
     options.define_path(values, "out", text, bucket=True)
     flags.DEFINE_bool("show_frames", False, "Puts patients' frames in the report.", values)

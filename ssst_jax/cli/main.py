@@ -11,7 +11,18 @@ from absl import flags, logging
 
 from ssst_jax.errors import Stopped, UserError
 
-COMMANDS = ("demo", "prepare", "train", "evaluate", "compare", "predict", "score", "sample")
+COMMANDS = (
+    "demo",
+    "prepare",
+    "train",
+    "evaluate",
+    "compare",
+    "predict",
+    "score",
+    "export",
+    "inspect",
+    "sample",
+)
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
 _HUGE_PAGES = "glibc.malloc.hugetlb=1"
 

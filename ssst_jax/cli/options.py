@@ -26,10 +26,23 @@ class _BucketParser(flags.ArgumentParser):
         return epath.Path(argument if on_bucket else _PathParser().parse(argument))
 
 
+def any_path(name: str) -> Any:
+    """A local or `gs://` path that was given without a flag."""
+    try:
+        return _BucketParser().parse(name)
+    except ValueError as error:
+        raise flags.Error(f"{name!r}: {error}") from error
+
+
 def define_path(values: flags.FlagValues, name: str, text: str, bucket: bool = False) -> None:
     """A flag for a local path or, if `bucket`, for a `gs://` one too."""
     parser = _BucketParser() if bucket else _PathParser()
     flags.DEFINE(parser, name, None, text, values, flags.ArgumentSerializer())
+
+
+def define_model(values: flags.FlagValues) -> None:
+    text = "A workdir, an exported model, or one classifier checkpoint."
+    define_path(values, "model", text, bucket=True)
 
 
 def required(values: flags.FlagValues, name: str) -> Any:
@@ -49,7 +62,10 @@ def integers(values: flags.FlagValues, name: str) -> tuple[int, ...]:
 def define_labels(values: flags.FlagValues) -> None:
     text = "m2cai16, cholec80, or names in order: a,b,c. By default, what the labels use."
     flags.DEFINE_string("phases", None, text, values)
-    text = "How fast frame numbers count. By default, at the video's own rate."
+    define_label_fps(values, "How fast frame numbers count. By default, at the video's own rate.")
+
+
+def define_label_fps(values: flags.FlagValues, text: str) -> None:
     flags.DEFINE_float("label_fps", None, text, flag_values=values)
     flags.register_validator(
         "label_fps",
@@ -93,9 +109,14 @@ def define_training(values: flags.FlagValues) -> None:
     for field in dataclasses.fields(TrainConfig):
         name, text, choices = field.name, field.metadata["help"], field.metadata["choices"]
         default: Any = field.default
+        types = field.type, *typing.get_args(field.type)
         if choices:
             flags.DEFINE_enum(name, default, choices, text, values)
-        elif float in (field.type, *typing.get_args(field.type)):
+        elif str in types:
+            flags.DEFINE_string(name, default, text, values)
+        elif bool in types:
+            flags.DEFINE_bool(name, default, text, values)
+        elif float in types:
             flags.DEFINE_float(name, default, text, flag_values=values)
         else:
             flags.DEFINE_integer(name, default, text, flag_values=values)

@@ -22,16 +22,11 @@ _SWITCHES = {
 
 
 def define(values: flags.FlagValues) -> None:
-    text = "A workdir, an exported model, or one classifier checkpoint."
-    options.define_path(values, "model", text, bucket=True)
+    options.define_model(values)
     options.define_path(values, "out", "The folder that predictions go into.")
     for name, text in _SWITCHES.items():
         flags.DEFINE_bool(name, False, text, values)
-    text = "How fast the numbers in a folder of images count."
-    flags.DEFINE_float("label_fps", None, text, flag_values=values)
-    flags.register_validator(
-        "label_fps", lambda fps: fps is None or 0.001 <= fps <= 1000, "give 0.001 to 1000", values
-    )
+    options.define_label_fps(values, "How fast the numbers in a folder of images count.")
     text = (
         "Follows one source, and prints a line of JSON per sample. The source is - for standard "
         "input, a named pipe, or a capture device such as /dev/video0."

@@ -1,28 +1,57 @@
-"""Trains the GAN, the sorter and the classifier, then scores the model.
+"""Trains a recipe's three stages, then scores the model.
 
 With --source it prepares the data first. The same command again resumes where it stopped.
 """
 
+import dataclasses
+
 from absl import flags
 
 from ssst_jax.cli import options
-from ssst_jax.config import STAGES
+from ssst_jax.config import ARCHITECTURE, DataConfig, TrainConfig
+from ssst_jax.errors import UserError
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_training(values)
-    flags.DEFINE_enum("stage", None, STAGES, "Runs one stage alone.", values)
+    text = "Runs one stage alone. The first is the paper's gan, or dinov2's encoder."
+    flags.DEFINE_enum("stage", None, ("gan", "encoder", "sorter", "classifier"), text, values)
+    text = "Trains a final model on every video, with no test split and no scores."
+    flags.DEFINE_bool("all_videos", False, text, values)
+    text = "A trained model to adapt to this data and its phases."
+    options.define_path(values, "init_from", text, bucket=True)
 
 
 def run(values: flags.FlagValues) -> None:
     workdir, config = options.required(values, "workdir"), options.train_config(values)
-    cluster = options.cluster_config(values)
+    cluster, source = options.cluster_config(values), options.data_config(values)
+    if values.all_videos and values.test_videos:
+        raise flags.Error("--all_videos leaves no test videos. Give one flag or the other")
+    if values.init_from:
+        config, source = _adapting(values, config, source)
     from ssst_datasets.prepare import prepare
     from ssst_jax.training import hosts
     from ssst_jax.workflows.train import train
 
-    data = prepare(options.data_config(values))
+    data, test_videos = prepare(source), None if values.all_videos else values.test_videos
     with hosts.joined(cluster):
-        outcome = train(workdir, data, config, values.test_videos, values.stage)
+        outcome = train(workdir, data, config, test_videos, values.stage, (), values.init_from)
     if hosts.is_lead():
-        print(outcome or f"Checkpoints: {workdir / values.stage / 'checkpoints'}")
+        print(outcome or f"Checkpoints are in {workdir}. See `ssst inspect`.")
+
+
+def _adapting(
+    values: flags.FlagValues, config: TrainConfig, source: DataConfig
+) -> tuple[TrainConfig, DataConfig]:
+    """Takes the model's architecture and, unless told otherwise, its sampling rate."""
+    from ssst_jax import stored
+
+    record = stored.read_record(values.init_from)
+    kept = {name: record.settings[name] for name in ARCHITECTURE if name in record.settings}
+    if None in kept.values():
+        raise UserError(f"{values.init_from}: a model with no LSTM cannot be adapted.")
+    for name, value in kept.items():
+        if values[name].present and values[name].value != value:
+            raise UserError(f"{values.init_from} has --{name}={value}. Leave that flag out.")
+    fps = record.task.fps if source.source and source.fps is None else source.fps
+    return dataclasses.replace(config, **kept), dataclasses.replace(source, fps=fps)

@@ -4,15 +4,17 @@ import dataclasses
 import errno
 import functools
 import hashlib
+import math
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from ssst_jax.config import FRAME_SIZE
 from ssst_jax.data.phases import UNLABELLED, Phases
-from ssst_jax.data.preprocess import Preprocessing
+from ssst_jax.data.preprocess import Preprocessing, decode_frame
 from ssst_jax.errors import UserError
 from ssst_jax.progress import progress
 
@@ -34,8 +36,13 @@ class Operation:
     name: str
     labels: np.ndarray  # [T] phase ids, or UNLABELLED.
     digest: str  # Of the frames.
-    frames: Callable[[], Iterable[np.ndarray]]  # Gives each uint8 [S, S, 3] in turn.
+    jpegs: Callable[[], Iterable[bytes]]  # Gives each prepared frame in turn.
     split: str = "train"
+    feature_cache: str | None = None  # A folder in which its features may be kept.
+
+    def frames(self, size: int = FRAME_SIZE) -> Iterator[np.ndarray]:
+        """Yields each uint8 [size, size, 3]."""
+        return (decode_frame(jpeg, size) for jpeg in self.jpegs())
 
     @property
     def labelled(self) -> bool:
@@ -61,7 +68,10 @@ class DiskArray:
             raise UserError(
                 f"{tempfile.gettempdir()} is full. Set TMPDIR to a larger disk."
             ) from None
-        self._shape, self._dtype = row.shape, row.dtype
+        self._shape, self._dtype, self.nbytes = row.shape, row.dtype, self._file.tell()
+
+    def __len__(self) -> int:
+        return self.nbytes // (math.prod(self._shape) * self._dtype.itemsize)
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         """The rows at integer `indices` of any shape."""
@@ -69,6 +79,9 @@ class DiskArray:
         for row, index in zip(rows, indices.ravel().tolist(), strict=True):
             os.preadv(self._file.fileno(), [row], index * row.nbytes)
         return rows.reshape(*indices.shape, *self._shape)
+
+
+Table = np.ndarray | DiskArray
 
 
 class Corpus:

@@ -70,7 +70,7 @@ def _open(source: Path) -> InputContainer:
         url = "pipe:0"
     elif source.is_char_device():
         url, kind = str(source.absolute()), "v4l2"
-    return av.open(url, "r", kind, container_options=_OPTIONS, **video._ANY_TAGS)
+    return av.open(url, "r", kind, container_options=_OPTIONS, **video.ANY_TAGS)
 
 
 def _decoded(container: InputContainer, name: str) -> Iterator[av.VideoFrame]:
@@ -100,4 +100,4 @@ def _timed(decoded: Iterator[av.VideoFrame]) -> Iterator[Frame]:
             seconds = max(previous, frame.pts * tick - origin)
         until = seconds + (frame.duration * tick or seconds - previous)
         rotation = frame.rotation or rotation
-        yield Frame(functools.partial(video._upright, frame, rotation), seconds, until)
+        yield Frame(functools.partial(video.upright, frame, rotation), seconds, until)

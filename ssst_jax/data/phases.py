@@ -32,6 +32,12 @@ def name_key(name: str) -> str:
     return "".join(letter for letter in folded if unicodedata.category(letter) not in ignored)
 
 
+def matches(old: Phases, new: Phases) -> list[list[bool]]:
+    """Whether each old phase is each new one, by name: [K, K']."""
+    keys = [name_key(name) for name in new]
+    return [[name_key(name) == key for key in keys] for name in old]
+
+
 def parse_phases(text: str) -> Phases:
     """Reads `m2cai16`, `cholec80` or a comma-separated list of names."""
     if known := {"m2cai16": M2CAI16, "cholec80": CHOLEC80}.get(name_key(text)):

@@ -38,6 +38,9 @@ class PreparedData:
             metadata["order_known"],
             Preprocessing(**metadata["preprocessing"]),
         )
+        # Builds in one data folder share features. A build that was copied out keeps its own.
+        root = self.folder.parent.parent.parent
+        cache = (root if (root / "frame_cache").exists() else self.folder) / "feature_cache"
         self.operations: list[Operation] = []
         self._rows: dict[str, range] = {}  # Each recording's examples within its split.
         split_sizes: collections.Counter[str] = collections.Counter()
@@ -46,22 +49,24 @@ class PreparedData:
             labels, split = np.repeat(ids, counts), entry["split"]
             self._rows[entry["name"]] = range(split_sizes[split], split_sizes[split] + len(labels))
             split_sizes[split] += len(labels)
-            frames = functools.partial(self._frames, split, self._rows[entry["name"]])
-            self.operations.append(Operation(entry["name"], labels, entry["digest"], frames, split))
+            jpegs = functools.partial(self._jpegs, split, self._rows[entry["name"]])
+            name, digest = entry["name"], entry["digest"]
+            self.operations.append(Operation(name, labels, digest, jpegs, split, str(cache)))
 
     def frame(self, operation: Operation, index: int) -> np.ndarray:
         """One sample of a recording: uint8 [72, 72, 3]."""
-        return next(self._frames(operation.split, self._rows[operation.name][index : index + 1]))
+        rows = self._rows[operation.name][index : index + 1]
+        return decode_frame(next(self._jpegs(operation.split, rows)), FRAME_SIZE)
 
     @functools.cached_property
     def _builder(self) -> tfds.core.DatasetBuilder:
         return tfds.builder_from_directory(self.folder)
 
-    def _frames(self, split: str, indices: range) -> Iterator[np.ndarray]:
+    def _jpegs(self, split: str, indices: range) -> Iterator[bytes]:
         source = self._builder.as_data_source(split, decoders={"image": tfds.decode.SkipDecoding()})
         for first in range(0, len(indices), 256):
             for example in source.__getitems__(list(indices[first : first + 256])):
-                yield decode_frame(example["image"], FRAME_SIZE)
+                yield example["image"]
 
     def summary(self) -> str:
         """A line per recording: its split, length, labelled share and phases."""

@@ -66,6 +66,11 @@ def holdout(operations: Sequence[Operation], test_videos: Sequence[str] = ()) ->
     return _split(operations, test)
 
 
+def everything(operations: Sequence[Operation]) -> Split:
+    """Trains on every operation, whatever its split, and leaves none to score."""
+    return Split(tuple(operations), ())
+
+
 def folds(
     operations: Sequence[Operation], count: int, test_videos: Sequence[str] = ()
 ) -> list[Split]:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -23,12 +22,13 @@ from ssst_jax.data.images import MAX_PIXELS, check_resolution
 from ssst_jax.data.labels import MAX_HOURS
 from ssst_jax.data.packets import SPLICED, Damaged, whole_packets
 from ssst_jax.errors import UserError
+from ssst_jax.threads import cores
 
 MAX_FPS = 120
 # Only containers that hold their own frames: a playlist could point at other files or hosts.
 _CONTAINERS = "mov,matroska,avi,asf,flv,mxf,mpeg,mpegts"
 # PyAV 19 reads tags in any encoding. 18, the last for Python 3.11, must be told to.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 _local = threading.local()
 
 # Frames in order: a call that gives the pixels, and the second at which they leave the screen.
@@ -39,11 +39,6 @@ def check_fps(fps: float) -> None:
     """Refuses a sampling rate that makes no sense."""
     if not 0.001 <= fps <= MAX_FPS:
         raise UserError(f"The sampling rate must be from 0.001 to {MAX_FPS} fps, not {fps:g}.")
-
-
-def cores() -> int:
-    """How many cores this process may use: in a cluster job, fewer than the machine has."""
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def read_frames(
@@ -75,7 +70,7 @@ def _duration(frame: av.VideoFrame, stream: av.VideoStream) -> Fraction:
     return stated or 1 / (stream.guessed_rate or Fraction(25))
 
 
-def _upright(frame: av.VideoFrame, degrees: int) -> np.ndarray:
+def upright(frame: av.VideoFrame, degrees: int) -> np.ndarray:
     if not hasattr(_local, "reformatter"):  # Each frame would otherwise set up its own.
         _local.reformatter = VideoReformatter()
     pixels = _local.reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
@@ -134,7 +129,7 @@ class Video:
                     self.frame_count = shown.number
                     if self.seconds > MAX_HOURS * 3600:
                         raise Unsure("it is too long")
-                    yield functools.partial(_upright, frame, frame.rotation), self.seconds
+                    yield functools.partial(upright, frame, frame.rotation), self.seconds
 
     def _timed(self, container: InputContainer, stream: av.VideoStream) -> Displayed:
         kind, tick = container.format.name, stream.time_base or Fraction(0)
@@ -159,7 +154,7 @@ class Video:
             if shown:
                 yield shown, seconds
             duration, rotation = _duration(frame, stream), frame.rotation or rotation
-            shown = functools.partial(_upright, frame, rotation)
+            shown = functools.partial(upright, frame, rotation)
         if shown is None:
             raise Damaged("it has no frames")
         self.seconds += duration
@@ -186,7 +181,7 @@ class Video:
     @contextlib.contextmanager
     def _open(self, threads: int) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         options = {"format_whitelist": _CONTAINERS}
-        with av.open(f"file:{self.path}", container_options=options, **_ANY_TAGS) as container:
+        with av.open(f"file:{self.path}", container_options=options, **ANY_TAGS) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise UserError(f"{self.name}: it holds no video that can be decoded.")

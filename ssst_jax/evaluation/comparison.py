@@ -12,7 +12,7 @@ from ssst_jax.evaluation.results import Results
 from ssst_jax.evaluation.scores import METRICS, defined_mean, json_number, mean_and_deviation
 
 BASELINE = "commonest_phase"
-CONTROL = "random"
+CONTROLS = ("random", "dinov2")  # Ablations are measured against the whole recipe.
 HEADLINE = ("accuracy", "jaccard")
 RESAMPLES = 10_000
 
@@ -57,7 +57,12 @@ class Comparison:
     @property
     def reference(self) -> str:
         """What the other models are measured against."""
-        return CONTROL if CONTROL in self.models else BASELINE
+        return next((name for name in CONTROLS if name in self.models), BASELINE)
+
+    @property
+    def offline(self) -> "Comparison":
+        """The same with hindsight. A guess is no better for it."""
+        return Comparison({key: each.offline or each for key, each in self.results.items()})
 
     def first(self, model: str) -> Results:
         return next(iter(self._seeds(self.counts[0], model).values()))
@@ -94,7 +99,11 @@ class Comparison:
         }
 
     def to_json(self) -> dict[str, Any]:
-        rows = [self._json(count, model) for count in self.counts for model in self.models]
+        rows = [
+            self._json(count, model) | {"offline": self.offline._json(count, model)}
+            for count in self.counts
+            for model in self.models
+        ]
         return {"reference": self.reference, "results": rows}
 
     def _seeds(self, count: Count, model: str) -> dict[int, Results]:
@@ -120,7 +129,11 @@ class Comparison:
         protocols = self.first(BASELINE).scores.protocols
         labels = f"{count or 'all'} training video{'' if count == 1 else 's'} labelled"
         strict = [
-            [model, *(spread(*self.over_seeds(count, model, "strict", m)) for m in METRICS)]
+            [
+                model,
+                *(spread(*self.over_seeds(count, model, "strict", m)) for m in METRICS),
+                *(spread(*self.offline.over_seeds(count, model, "strict", m)) for m in HEADLINE),
+            ]
             for model in self.models
         ]
         gains = [
@@ -129,9 +142,14 @@ class Comparison:
             if model != self.reference
         ]
         tables = [
-            Table(f"Strict, {labels}, in percent (± over seeds)", ["model", *METRICS], strict),
             Table(
-                f"Gain over {self.reference}, with a 95% paired bootstrap interval over videos",
+                f"Strict, {labels}, in percent (± over seeds)",
+                ["model", *METRICS, *HEADLINE],
+                strict,
+                [("online", len(METRICS)), ("offline", len(HEADLINE))],
+            ),
+            Table(
+                f"Gain over {self.reference} online, with a 95% paired bootstrap over videos",
                 ["model", *HEADLINE],
                 gains,
             ),

@@ -14,7 +14,8 @@ from ssst_jax.data.corpus import Operation
 from ssst_jax.evaluation import figures, layout
 from ssst_jax.evaluation.results import Results, phase_counts
 from ssst_jax.files import children, write_text
-from ssst_jax.training.checkpoints import Checkpoint, Record
+from ssst_jax.stored import Record
+from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.training.logs import Row, read_rows
 
 Logs = Mapping[str, list[Row]]  # Rows of metrics, by stage.
@@ -80,9 +81,9 @@ def stage_logs(checkpoints: Sequence[Checkpoint]) -> Logs:
 
 def model_facts(record: Record) -> dict[str, str]:
     """How a model was trained, for the report and `metrics.json`."""
-    facts = {"Predictions": f"online (no later frame is seen), at {record.task.fps:g} fps"}
+    facts = {"Predictions": f"online unless marked offline, at {record.task.fps:g} fps"}
     for stage in record.lineage:
-        settings = ", ".join(f"{name}={value}" for name, value in sorted(stage.settings.items()))
+        settings = ", ".join(f"{name}={value}" for name, value in stage.given_settings.items())
         facts[f"Stage {stage.stage}"] = f"{stage.steps} steps; {settings}"
     versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
     return facts | {"Versions": versions}
@@ -112,6 +113,7 @@ def _training_panels(logs: Mapping[str, Logs]) -> dict[str, dict[str, figures.Cu
     add("Sorter: training accuracy, %", "", first.get("sorter", []), "accuracy")
     for player in ("discriminator", "generator"):
         add("GAN: cross-entropy", player, first.get("gan", []), f"{player}_loss")
+    add("Encoder: tuning loss", "", first.get("encoder", []), "loss")
     add("GAN: L1 loss", "", first.get("gan", []), "l1_loss")
     return panels
 

@@ -1,6 +1,5 @@
 """Runs a model over labelled operations, and scores it."""
 
-import collections
 import dataclasses
 import functools
 from collections.abc import Sequence
@@ -10,10 +9,11 @@ import numpy as np
 from ssst_jax.data.corpus import Operation, Task
 from ssst_jax.data.phases import UNLABELLED
 from ssst_jax.evaluation.scores import Labelling, Scores, score
-from ssst_jax.progress import progress
-from ssst_jax.recognizer import Recognizer
+from ssst_jax.inference.encoder import FrameEncoder
+from ssst_jax.inference.feature_cache import features_of
+from ssst_jax.inference.labeller import Labeller
 from ssst_jax.timeline import Timeline
-from ssst_jax.training import hosts
+from ssst_jax.training.checkpoints import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +22,12 @@ class Results:
 
     task: Task
     timelines: dict[Operation, Timeline]
+    offline: "Results | None" = None  # The same model's, with hindsight.
+
+    def __or__(self, other: "Results") -> "Results":
+        """With another fold's."""
+        offline = self.offline and other.offline and self.offline | other.offline
+        return Results(self.task, self.timelines | other.timelines, offline)
 
     @functools.cached_property
     def scores(self) -> Scores:
@@ -32,15 +38,16 @@ class Results:
         return score(videos, self.task.phases, self.task.order_known)
 
 
-def predict_all(model: Recognizer, operations: Sequence[Operation]) -> Results:
-    """Each process labels its share of the operations, and all get every timeline."""
-    ours, timelines = hosts.share(operations), {}
-    with progress("evaluate", "frame", total=sum(len(op.labels) for op in ours)) as bar:
-        for operation in ours:
-            timelines[operation.name] = model.predict_prepared(operation.frames())
-            bar.update(len(operation.labels))
-    by_name = collections.ChainMap(*hosts.gather(timelines))
-    return Results(model.record.task, {op: by_name[op.name] for op in operations})
+def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation], precision: str) -> Results:
+    """Labels prepared operations as `Recognizer` would their files, online and offline."""
+    task, params = checkpoint.record.task, checkpoint.params()
+    labeller, online, offline = Labeller(checkpoint.record, params), {}, {}
+    encoded = features_of(FrameEncoder(checkpoint, precision), operations)
+    for operation, features in zip(operations, encoded, strict=True):
+        online[operation] = Timeline(task.phases, task.fps, labeller.label(features, False))
+        if labeller.can_look_back:
+            offline[operation] = Timeline(task.phases, task.fps, labeller.label(features, True))
+    return Results(task, online, Results(task, offline) if offline else None)
 
 
 def phase_counts(operations: Sequence[Operation], task: Task) -> np.ndarray:

@@ -8,6 +8,8 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ssst_jax.models.precision import product
+
 Initializer = jax.nn.initializers.Initializer
 
 
@@ -26,18 +28,25 @@ def _patches(images: jax.Array) -> jax.Array:
     return jnp.concatenate(strips, axis=-1)
 
 
-def conv_down(images: jax.Array, kernel: jax.Array) -> jax.Array:
+def conv_down(images: jax.Array, kernel: jax.Array, precision: str = "float32") -> jax.Array:
     """Convolves [B, H, W, C] with [4, 4, C, F], giving [B, H/2, W/2, F]."""
-    patches = _patches(images)
-    flat = patches.reshape(-1, patches.shape[-1]) @ kernel.reshape(-1, kernel.shape[-1])
+    patches = _patches(images.astype(precision))
+    flat = product(
+        "ij,jk->ik",
+        patches.reshape(-1, patches.shape[-1]),
+        kernel.reshape(-1, kernel.shape[-1]),
+        precision,
+    )
     return flat.reshape(*patches.shape[:-1], -1)
 
 
-def conv_up(images: jax.Array, kernel: jax.Array) -> jax.Array:
+def conv_up(images: jax.Array, kernel: jax.Array, precision: str = "float32") -> jax.Array:
     """The transpose of `conv_down`: [B, H, W, C], [4, 4, F, C] -> [B, 2H, 2W, F]."""
     batch, height, width, channels = images.shape
     output = jax.ShapeDtypeStruct((batch, 2 * height, 2 * width, kernel.shape[2]), images.dtype)
-    flat = images.reshape(-1, channels) @ kernel.reshape(-1, channels).T
+    flat = product(
+        "ij,kj->ik", images.reshape(-1, channels), kernel.reshape(-1, channels), precision
+    )
     return jax.linear_transpose(_patches, output)(flat.reshape(batch, height, width, -1))[0]
 
 
@@ -46,11 +55,18 @@ class Resample(nn.Module):
 
     features: int
     kernel_init: Initializer
+    precision: str
     up: bool = False
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
         channels = (images.shape[-1], self.features)
         if self.up:
-            return conv_up(images, self.param("kernel", self.kernel_init, (4, 4, *channels[::-1])))
-        return conv_down(images, self.param("kernel", self.kernel_init, (4, 4, *channels)))
+            return conv_up(
+                images,
+                self.param("kernel", self.kernel_init, (4, 4, *channels[::-1])),
+                self.precision,
+            )
+        return conv_down(
+            images, self.param("kernel", self.kernel_init, (4, 4, *channels)), self.precision
+        )

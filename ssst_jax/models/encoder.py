@@ -24,13 +24,14 @@ class Encoder(nn.Module):
     """DCGAN's discriminator, up to its last convolution."""
 
     width: int
+    precision: str = "float32"
 
     @nn.compact
     def __call__(self, images: jax.Array) -> list[jax.Array]:
         """[B, 64, 64, 3] in [0, 1] -> maps from [B, 32, 32, width] to [B, 4, 4, 8 width]."""
         maps, x = [], 2 * images - 1
         for layer in range(LAYERS):
-            x = Resample(self.width << layer, SPATIAL_INIT, name=f"conv{layer}")(x)
+            x = Resample(self.width << layer, SPATIAL_INIT, self.precision, name=f"conv{layer}")(x)
             if layer == 0:
                 x += self.param("bias0", nn.initializers.zeros, (self.width,))
             else:

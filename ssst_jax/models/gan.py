@@ -13,6 +13,7 @@ class Generator(nn.Module):
     """DCGAN's generator."""
 
     width: int
+    precision: str = "float32"
 
     @nn.compact
     def __call__(self, z: jax.Array) -> jax.Array:
@@ -21,7 +22,7 @@ class Generator(nn.Module):
         x = x.reshape(len(z), 4, 4, -1)
         for layer, features in enumerate((4 * self.width, 2 * self.width, self.width, 3)):
             x = nn.relu(sample_norm(f"norm{layer}")(x))
-            x = Resample(features, SPATIAL_INIT, up=True, name=f"conv{layer}")(x)
+            x = Resample(features, SPATIAL_INIT, self.precision, up=True, name=f"conv{layer}")(x)
         return nn.sigmoid(x + self.param("bias", nn.initializers.zeros, (3,)))
 
 
@@ -29,10 +30,11 @@ class Gan(nn.Module):
     """Both networks, with parameters `generator`, `encoder`, `realness` and `latent`."""
 
     width: int
+    precision: str = "float32"
 
     def setup(self) -> None:
-        self.generator = Generator(self.width)
-        self.encoder = Encoder(self.width)
+        self.generator = Generator(self.width, self.precision)
+        self.encoder = Encoder(self.width, self.precision)
         self.realness = nn.Dense(1, kernel_init=SPATIAL_INIT)
         self.latent = nn.Dense(LATENT_SIZE, kernel_init=SPATIAL_INIT)
 

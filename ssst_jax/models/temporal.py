@@ -6,6 +6,10 @@ import jax.numpy as jnp
 
 from ssst_jax.models.lstm import TEMPORAL_INIT, Lstm
 
+# For the workflow prior, phase k's centre is this times the kth unit vector, and evidence is the
+# logits over this.
+EVIDENCE_SCALE = 2.0
+
 
 class Normalizer(nn.Module):
     """Standardises features by the training frames' statistics. No stage trains these."""

@@ -1,1 +1,1 @@
-"""The paper's three stages, each a pure init and step."""
+"""Each recipe's three stages, each a pure init and step."""

@@ -14,7 +14,7 @@ Metrics = dict[str, jax.Array]
 
 class Batch(NamedTuple):
     inputs: Any  # [B, ...]
-    targets: Any = None  # [B]
+    targets: Any = None  # [B, ...]
 
 
 class State(NamedTuple):
@@ -28,9 +28,18 @@ class Stage(abc.ABC):
     """Subclasses are frozen dataclasses of hyperparameters, so `jit` can take them as static."""
 
     @classmethod
+    def flags(cls) -> tuple[str, ...]:
+        """The fields that are settings, and that a resumed run must repeat."""
+        return tuple(
+            f for f in inspect.get_annotations(cls) if f not in ("phase_count", "precision")
+        )
+
+    @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
         """The stage whose fields have the values that `settings` gives under their names."""
-        return cls(**{name: settings[name] for name in inspect.get_annotations(cls)})
+        return cls(
+            **{name: settings[name] for name in inspect.get_annotations(cls) if name in settings}
+        )
 
     @property
     @abc.abstractmethod
@@ -43,7 +52,7 @@ class Stage(abc.ABC):
 
     @abc.abstractmethod
     def optimizer(self) -> optax.GradientTransformation:
-        """The paper's optimiser for this stage."""
+        """How those subtrees learn."""
 
     @abc.abstractmethod
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:

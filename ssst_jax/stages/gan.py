@@ -22,6 +22,7 @@ class GanStage(Stage):
     gan_learning_rate: float
     l1_weight: float
     gan_jitter: float
+    precision: str = "float32"
 
     @property
     def trained(self) -> tuple[str, ...]:
@@ -34,10 +35,12 @@ class GanStage(Stage):
         return optax.adam(self.gan_learning_rate, b1=0.5)
 
     def generate(self, params: Params, z: jax.Array) -> Any:
-        return Gan(self.width).apply({"params": params}, z, method=Gan.generate)
+        return Gan(self.width, self.precision).apply({"params": params}, z, method=Gan.generate)
 
     def discriminate(self, params: Params, images: jax.Array) -> Any:
-        return Gan(self.width).apply({"params": params}, images, method=Gan.discriminate)
+        return Gan(self.width, self.precision).apply(
+            {"params": params}, images, method=Gan.discriminate
+        )
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
         """Both players' losses in one sum. `stop_gradient` keeps each to its own parameters."""

@@ -20,26 +20,28 @@ def centre(frames: jax.Array | np.ndarray) -> jax.Array:
     return jnp.asarray(frames)[..., middle, middle, :] / 255
 
 
-def augment(key: jax.Array, frames: jax.Array, mirror: jax.Array | None = None) -> jax.Array:
-    """uint8 [B, ..., 72, 72, 3] -> [B, ..., 64, 64, 3] in [0, 1], with one view per example.
+def augment(
+    key: jax.Array, frames: jax.Array, mirror: jax.Array | None = None, size: int = IMAGE_SIZE
+) -> jax.Array:
+    """uint8 [B, ..., S, S, 3] -> [B, ..., size, size, 3] in [0, 1], with one view per example.
 
     Each is cropped at random, and mirrored at random unless `mirror` [B] says which to mirror.
     """
 
     def view(frame: jax.Array, corner: jax.Array, mirrored: jax.Array) -> jax.Array:
-        frame = jax.lax.dynamic_slice_in_dim(frame, corner[0], IMAGE_SIZE, axis=-3)
-        frame = jax.lax.dynamic_slice_in_dim(frame, corner[1], IMAGE_SIZE, axis=-2)
+        frame = jax.lax.dynamic_slice_in_dim(frame, corner[0], size, axis=-3)
+        frame = jax.lax.dynamic_slice_in_dim(frame, corner[1], size, axis=-2)
         return jnp.where(mirrored, frame[..., ::-1, :], frame)
 
     crop_key, mirror_key = jax.random.split(key)
-    corners = jax.random.randint(crop_key, (len(frames), 2), 0, _MARGIN + 1)
+    corners = jax.random.randint(crop_key, (len(frames), 2), 0, frames.shape[-2] - size + 1)
     if mirror is None:
         mirror = jax.random.bernoulli(mirror_key, shape=(len(frames),))
     return jax.vmap(view)(frames, corners, mirror) / 255
 
 
 def jitter(key: jax.Array, images: jax.Array, strength: float) -> jax.Array:
-    """Varies the saturation, brightness and tint of images [B, 64, 64, 3], and blanks a square.
+    """Varies the saturation, brightness and tint of images [B, S, S, 3], and blanks a square.
 
     It is differentiable, so a discriminator can see both real and generated images through it.
     """
@@ -48,7 +50,7 @@ def jitter(key: jax.Array, images: jax.Array, strength: float) -> jax.Array:
     grey = images.mean(axis=-1, keepdims=True)
     images = grey + (images - grey) * jnp.exp(strength * 0.5 * saturation)
     images *= jnp.exp(strength * (0.4 * brightness + 0.15 * tint))
-    place = jnp.linspace(-1, 1, IMAGE_SIZE)[:, None]
+    place = jnp.linspace(-1, 1, images.shape[1])[:, None]
     blank = jnp.maximum(abs(place[:, None] - y), abs(place - x)) < strength * 0.4
     return jnp.where(blank, 0.3, images)
 

@@ -1,7 +1,6 @@
 """Writes made-up operations as video and label files, laid out like m2cai16's download."""
 
 import concurrent.futures
-import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from ssst_jax.data.phases import M2CAI16
 from ssst_jax.files import write_text
 from ssst_jax.progress import progress
 from ssst_jax.synthetic import scene, script
+from ssst_jax.threads import cores
 
 FPS = 4
 
@@ -21,7 +21,7 @@ def write_operations(folder: Path, train: int, test: int, mean_seconds: float) -
     stems = [f"train_dataset/workflow_video_{n:02}" for n in range(1, train + 1)]
     stems += [f"test_dataset/test_workflow_video_{n:02}" for n in range(1, test + 1)]
     write_text(folder / "README.txt", "Synthetic operations in m2cai16's layout. No real data.\n")
-    with concurrent.futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+    with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
         jobs = [
             pool.submit(_write_operation, folder / stem, seed, mean_seconds)
             for seed, stem in enumerate(stems)

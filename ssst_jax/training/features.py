@@ -1,4 +1,4 @@
-"""Runs a frozen encoder once per frame and view, so that no training step has to."""
+"""Runs the paper's frozen encoder once per frame and view, so that no training step has to."""
 
 import functools
 from collections.abc import Iterator
@@ -30,18 +30,17 @@ def _encode_views(encoder: Params, frames: jax.Array, key: jax.Array, width: int
 
 
 class FeatureCache:
-    """Every training frame's features in each view, and their statistics."""
+    """Every training frame's features in each view, and their statistics.
+
+    Sample i's view v is `rows[VIEWS * i + v]`.
+    """
 
     def __init__(self, corpus: Corpus, encoder: Params, width: int, seed: int) -> None:
         self._sums = np.zeros((2, 1))  # Of the features, and of their squares.
-        self._rows = DiskArray(self._encode(corpus, encoder, width, seed))
+        self.rows = DiskArray(self._encode(corpus, encoder, width, seed))
         mean, square = self._sums / (VIEWS * len(corpus))
         deviation = np.sqrt(np.maximum(square - mean**2, _LEAST_DEVIATION**2))
         self.normalizer = {"mean": np.float32(mean), "deviation": np.float32(deviation)}
-
-    def read(self, indices: np.ndarray, views: np.ndarray) -> np.ndarray:
-        """Samples [B, T] in each example's view [B] -> features [B, T, D]."""
-        return self._rows[VIEWS * indices + views[:, None]]
 
     def _encode(
         self, corpus: Corpus, encoder: Params, width: int, seed: int

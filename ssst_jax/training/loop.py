@@ -1,35 +1,25 @@
 """The one training loop."""
 
 import contextlib
-import functools
-import math
+import itertools
 import signal
 import statistics
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from etils import epath
 
 from ssst_jax.errors import Stopped, UserError
 from ssst_jax.progress import progress
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage, State
+from ssst_jax.stages.base import Stage, State
+from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints, hosts, mesh
+from ssst_jax.training.feed import LOG_EVERY, Feed
 from ssst_jax.training.logs import MetricLog
-
-LOG_EVERY = 10
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def initial_state(stage: Stage, key: jax.Array, inherited: Params) -> State:
-    """The stage's state at step 0."""
-    return stage.init(key, inherited)
-
-
-@functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
-def _step(stage: Stage, state: State, batch: Batch) -> tuple[State, Metrics]:
-    return jax.lax.with_sharding_constraint(stage.step(state, batch), mesh.replicated())
+from ssst_jax.training.steps import take_steps
 
 
 @jax.jit
@@ -40,47 +30,52 @@ def _is_finite(state: State) -> jax.Array:
 def train(
     stage: Stage,
     state: State,
-    batch_at: Callable[[int], Batch],
+    feed: Feed,
     folder: epath.Path,
-    record: checkpoints.Record,
+    record: Record,
     checkpoint_every: int,
 ) -> None:
     """Steps from `state` to `record.steps`, logging and saving into `folder`.
 
-    `batch_at` gives this process's rows of a step's batch. After SIGTERM, the loop saves at its
-    next log row and raises `Stopped`.
+    After SIGTERM, the loop saves when its present call returns, and raises `Stopped`.
     """
-    start, state = int(state.step), mesh.replicate(state)
-    pending: list[Metrics] = []
+    step, state = int(state.step), mesh.replicate(state)
     with (
         _deferred_sigterm() as terminated,
-        contextlib.closing(MetricLog(folder, start)) as log,
-        progress(record.stage, "step", initial=start, total=record.steps) as bar,
+        contextlib.closing(MetricLog(folder, step)) as log,
+        progress(record.stage, "step", initial=step, total=record.steps) as bar,
     ):
-        for step in range(start + 1, record.steps + 1):
-            state, metrics = _step(stage, state, mesh.assemble(batch_at(step)))
-            # Waiting for the step before this one keeps the devices busy and the bar truthful.
-            jax.block_until_ready(pending[-1:])
-            pending.append(metrics)
-            bar.update()
-            due = step % checkpoint_every == 0 or step == record.steps
-            if not due and step % LOG_EVERY:
-                continue
-            rows, pending = mesh.fetch(pending), []
+        spans = _spans(step, record.steps, (feed.steps_per_call, checkpoint_every))
+        batches = feed.batches(spans[0])
+        for span, following in itertools.zip_longest(spans, spans[1:]):
+            state, metrics = take_steps(stage, state, feed.on_device, batches, len(span))
+            batches = following and feed.batches(following)  # While the devices work.
+            metrics, step = mesh.fetch(metrics), span.stop
             stopping = any(hosts.gather(terminated.is_set()))
-            saving = due or stopping
-            finite = all(math.isfinite(value) for row in rows for value in row.values())
+            saving = stopping or step % checkpoint_every == 0 or step == record.steps
+            finite = all(np.isfinite(values).all() for values in metrics.values())
             if not finite or (saving and not _is_finite(state)):
                 raise _divergence(record.stage, step, folder)
-            means = {name: statistics.fmean(row[name] for row in rows) for name in metrics}
-            log.write(step, means, flush=saving)
+            for row in _spans(span.start, step, (LOG_EVERY,)):
+                part = slice(row.start - span.start, row.stop - span.start)
+                means = {name: statistics.fmean(values[part]) for name, values in metrics.items()}
+                log.write(row.stop, means, flush=saving and row.stop == step)
             bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
+            bar.update(len(span))
             if saving:
                 checkpoints.save(folder, step, state, record)
             if stopping:
                 break
     if stopping or any(hosts.gather(terminated.is_set())):
         raise Stopped(f"Stopped, with {record.stage} saved at step {step}. Run again to resume.")
+
+
+def _spans(start: int, stop: int, periods: tuple[int, ...]) -> list[range]:
+    """Cuts a range of steps at each multiple of each period."""
+    cuts = {
+        cut for period in periods for cut in range(start - start % period + period, stop, period)
+    }
+    return [range(*ends) for ends in itertools.pairwise([start, *sorted(cuts), stop])]
 
 
 @contextlib.contextmanager

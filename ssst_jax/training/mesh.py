@@ -11,7 +11,7 @@ from ssst_jax.errors import UserError
 
 
 @functools.cache
-def _sharding(*axes: str) -> NamedSharding:
+def _sharding(*axes: str | None) -> NamedSharding:
     # In order of process, so that each one's share of a batch is one slice of it.
     devices = sorted(jax.devices(), key=lambda device: (device.process_index, device.id))
     mesh = Mesh(np.array(devices), ("batch",), axis_types=(AxisType.Auto,))
@@ -33,9 +33,9 @@ def local_rows(batch_size: int) -> slice:
     return slice(rows * jax.process_index(), rows * (jax.process_index() + 1))
 
 
-def assemble(tree: Any) -> Any:
+def assemble(tree: Any, axis: int = 0) -> Any:
     """Joins each process's `local_rows` into a global batch, divided between the devices."""
-    return jax.make_array_from_process_local_data(_sharding("batch"), tree)
+    return jax.make_array_from_process_local_data(_sharding(*[None] * axis, "batch"), tree)
 
 
 def sum_over_processes(array: np.ndarray) -> np.ndarray:

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator
 from etils import epath
 
 from ssst_jax import locks
+from ssst_jax.config import ARCHITECTURE
 from ssst_jax.errors import UserError, some
+from ssst_jax.stored import Record
 from ssst_jax.training import hosts
-from ssst_jax.training.checkpoints import Checkpoint, Record
-
-_ARCHITECTURE = ("width", "lstm_size")
+from ssst_jax.training.checkpoints import Checkpoint
 
 
 def versions() -> dict[str, str]:
@@ -25,13 +25,13 @@ def versions() -> dict[str, str]:
 
 
 @contextlib.contextmanager
-def claimed(workdir: epath.Path, rival: str, kind: str) -> Iterator[None]:
-    """Holds a workdir against other runs, and refuses one where `rival` shows another `kind`."""
+def claimed(workdir: epath.Path, rivals: tuple[str, ...], kind: str) -> Iterator[None]:
+    """Holds a workdir against other runs, and refuses one where `rivals` show another `kind`."""
     with contextlib.ExitStack() as held:
 
         @hosts.on_lead
         def claim() -> None:
-            if (workdir / rival).exists():
+            if any((workdir / name).exists() for name in rivals):
                 raise UserError(f"{workdir} holds {kind}. Choose another --workdir.")
             held.enter_context(locks.exclusive(workdir))
 
@@ -55,6 +55,8 @@ def check_hosts_agree(record: Record) -> None:
 def check_resumable(saved: Checkpoint, wanted: Record) -> None:
     """Refuses to continue a stage with other settings or data."""
     differences = _differences(saved.record, wanted, wanted.settings)
+    if bool(saved.record.train) != bool(wanted.train):
+        differences = ["--trainable=all was " + ("given" if saved.record.train else "not given")]
     if saved.record.labels_digest != wanted.labels_digest and not differences:
         differences.append("the labels have changed")
     if wanted.steps < saved.step:
@@ -77,7 +79,7 @@ def check_parent(parent: Checkpoint, child: Record) -> None:
             f"{parent.record.steps}. Finish it with --stage={stage}, or add "
             f"--{stage}_steps={parent.step} to build on it as it is."
         )
-    shared = [name for name in _ARCHITECTURE if child.settings.get(name)]
+    shared = [name for name in ARCHITECTURE if child.settings.get(name)]
     if differences := _differences(parent.record, child, shared):
         raise UserError(
             f"{parent.path} does not suit this {child.stage} stage: {'; '.join(differences)}. "
@@ -91,6 +93,8 @@ def _differences(saved: Record, wanted: Record, names: Iterable[str]) -> list[st
         for name in names
         if name in saved.settings and saved.settings[name] != wanted.settings[name]
     ]
+    if not (saved.train and wanted.train):  # An encoder as it was published suits any data.
+        return found
     if saved.task.fps != wanted.task.fps:
         found.append(f"--fps was {saved.task.fps:g}, and is now {wanted.task.fps:g}")
     elif saved.frames_digest != wanted.frames_digest:

@@ -1,13 +1,13 @@
-"""The paper's experiment: several models on the same splits, over seeds and label counts."""
+"""Experiments: several models on the same splits, over seeds and label counts."""
 
-import collections
 import dataclasses
 import itertools
 from collections.abc import Sequence
 
 from etils import epath
 
-from ssst_jax.config import MODELS, CompareConfig, TrainConfig
+from ssst_jax.catalogue import CompareConfig, Model
+from ssst_jax.config import TrainConfig
 from ssst_jax.data import splits
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.evaluation.comparison import BASELINE, Comparison
@@ -15,7 +15,6 @@ from ssst_jax.evaluation.report import Logs, Report, model_facts, stage_logs
 from ssst_jax.evaluation.results import Results, guess_commonest, predict_all
 from ssst_jax.files import write_json
 from ssst_jax.progress import note
-from ssst_jax.recognizer import Recognizer
 from ssst_jax.training import hosts, provenance
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.training.trainer import Trainer
@@ -31,6 +30,7 @@ def compare(
     notices: Sequence[str] = (),
 ) -> Outcome:
     """Trains and scores every model in `plan`. Running it again resumes, or adds to, the work."""
+    models = plan.chosen(config.recipe)
     if plan.folds:
         folds = splits.folds(data.operations, plan.folds, test_videos)
     else:
@@ -44,57 +44,65 @@ def compare(
     for *_, split in jobs:
         Trainer(data.task, split.train).check_labelled()
 
-    timelines: dict[tuple[int | None, str, int], dict] = collections.defaultdict(dict)
+    pooled: dict[tuple[int | None, str, int], Results] = {}
     first: dict[str, list[Checkpoint]] = {}
-    with provenance.claimed(workdir, rival="gan", kind="a training run"):
+    with provenance.claimed(workdir, rivals=("gan", "run.json"), kind="a training run"):
         for number, seed, count, split in jobs:
             trainer = Trainer(data.task, split.train)
-            folder = workdir / f"fold{number}" / f"seed{seed}"
-            for name in plan.models:
+            folder, results = workdir / f"fold{number}" / f"seed{seed}", {}
+            for name, model in models.items():
                 note(
                     f"Fold {number} of {len(folds)}, seed {seed}: {name}, {count or 'all'} labelled"
                 )
-                chain = _train(trainer, name, dataclasses.replace(config, seed=seed), folder, count)
+                own = folder / f"labelled_{count or 'all'}" / name
+                chain = _train(trainer, model, dataclasses.replace(config, seed=seed), own)
                 first.setdefault(name, chain)
-                results = predict_all(Recognizer(chain[-1]), split.test)
-                timelines[count, name, seed] |= results.timelines
+                results[name] = predict_all(chain[-1], split.test, config.precision)
             Run.of(data, split, notices).save(folder)
-            guess = guess_commonest(data.task, split.train, split.test)
-            timelines[count, BASELINE, seed] |= guess.timelines
-        comparison = Comparison({key: Results(data.task, t) for key, t in timelines.items()})
-        return _report(workdir, comparison, plan, folds, first, list(notices))
+            results[BASELINE] = guess_commonest(data.task, split.train, split.test)
+            for name, fold in results.items():
+                key = count, name, seed
+                pooled[key] = pooled[key] | fold if key in pooled else fold
+        return _report(workdir, Comparison(pooled), models, plan.seeds, folds, first, list(notices))
 
 
 def _train(
-    trainer: Trainer, name: str, config: TrainConfig, folder: epath.Path, labelled: int | None
+    trainer: Trainer, model: Model, config: TrainConfig, own: epath.Path
 ) -> list[Checkpoint]:
-    """Runs a model's stages. Models with the same earlier stages share those stages' folders."""
-    model = MODELS[name]
+    """Runs a model's stages. Its `own` folder is `<workdir>/<fold>/<seed>/<labelled>/<model>`.
+
+    Stages that see no labels are shared within the seed's folder, and a frozen encoder by all.
+    """
     config = dataclasses.replace(config, **model.settings)
+    tuned = config.recipe == "dinov2" and config.trainable == "all"
+    if not model.unlabelled:
+        trainer = Trainer(trainer.task, [op for op in trainer.operations if op.labelled])
     chain: list[Checkpoint] = []
-    for stage, subfolder in model.pretraining:
-        chain.append(trainer.run(stage, config, folder / subfolder, chain[-1] if chain else None))
-    target = folder / f"labelled_{labelled or 'all'}" / name / "classifier"
+    for stage, name in model.pretraining:
+        home = own if tuned or not model.unlabelled else own.parents[1]
+        home = own.parents[3] if stage == "encoder" and not tuned else home
+        chain.append(trainer.run(stage, config, home / name, chain[-1] if chain else None))
     parent = chain[-1] if chain else None
-    return [*chain, trainer.run("classifier", config, target, parent, model.temporal)]
+    return [*chain, trainer.run("classifier", config, own / "classifier", parent, model.temporal)]
 
 
 @hosts.on_lead
 def _report(
     workdir: epath.Path,
     comparison: Comparison,
-    plan: CompareConfig,
+    models: dict[str, Model],
+    seeds: tuple[int, ...],
     folds: list[splits.Split],
     first: dict[str, list[Checkpoint]],
     notices: list[str],
 ) -> Outcome:
-    facts = {name: MODELS[name].description for name in plan.models}
+    facts = {name: model.description for name, model in models.items()}
     for number, split in enumerate(folds, start=1):
         names = [", ".join(op.name for op in part) for part in (split.test, split.train)]
         facts[f"Fold {number}"] = f"tests on {names[0]}; trains on {names[1]}"
-    facts["Seeds"] = ", ".join(map(str, plan.seeds))
+    facts["Seeds"] = ", ".join(map(str, seeds))
     facts["Figures"] = "show the first seed, with the most labels. Curves show the first fold."
-    facts |= model_facts(first[plan.models[0]][-1].record)
+    facts |= model_facts(next(iter(first.values()))[-1].record)
     write_json(workdir / "comparison.json", comparison.to_json() | {"about": facts})
     logs: dict[str, Logs] = {name: stage_logs(chain) for name, chain in first.items()}
     tested = [operation for split in folds for operation in split.test]
@@ -103,7 +111,7 @@ def _report(
         notices=notices,
         facts=facts,
         tables=comparison.tables(),
-        models={name: comparison.first(name) for name in plan.models},
+        models={name: comparison.first(name) for name in models},
         videos={
             "Training videos": folds[0].train if len(folds) == 1 else (),
             "Test videos": tested,

@@ -16,7 +16,6 @@ from ssst_jax.evaluation import layout
 from ssst_jax.evaluation.report import Report, model_facts, stage_logs
 from ssst_jax.evaluation.results import Results, guess_commonest, predict_all
 from ssst_jax.files import write_json
-from ssst_jax.recognizer import Recognizer
 from ssst_jax.training import checkpoints, hosts
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.workflows.run import Outcome, Run
@@ -36,11 +35,12 @@ def evaluate(
         return _evaluate_other(checkpoint, other, test_videos, out, show_frames)
     if test_videos:
         raise UserError("--test_videos chooses among other data. Give --source with it.")
-    run = Run.load(workdir)
+    if checkpoint.exported or not (run := Run.load(workdir)).test:
+        raise UserError(f"{model}: it has no test videos of its own. Give some with --source.")
     data = PreparedData(run.data_folder)
     split, record = run.split(data), checkpoint.record
     trained_on = {operation.name: operation.digest for operation in split.train}
-    if (trained_on, data.task.phases) != (record.train, record.task.phases):
+    if not record.train.items() <= trained_on.items() or data.task.phases != record.task.phases:
         raise UserError(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
             "used. Train the classifier again, or give --source."
@@ -58,11 +58,13 @@ def _evaluate_other(
     from ssst_datasets.prepare import prepare  # Needs PyAV, which the rest does not.
 
     record = checkpoint.record
+    if checkpoint.exported and not out:
+        raise UserError("An exported model has no workdir for the results. Give --out.")
     data = prepare(dataclasses.replace(config, fps=record.task.fps))
     labelled = [operation for operation in data.operations if operation.labelled]
     given = [operation for operation in labelled if operation.split == "test"]
     chosen = splits.named(data.operations, test_videos) or given or labelled
-    unseen = [op for op in chosen if op.digest not in record.train.values()]
+    unseen = [op for op in chosen if op.digest not in record.seen]
     if not unseen:
         raise UserError(
             f"{config.source or data.folder}: it has no labelled video that the model did not "
@@ -96,21 +98,21 @@ def report(
     notices: Sequence[str],
     out: epath.Path,
     show_frames: bool = False,
+    precision: str = "auto",
 ) -> Outcome:
     """Scores a classifier on a split's test videos, and writes the results into `out`."""
-    model = Recognizer(checkpoint)
-    if checkpoint.step < model.record.steps:
+    record = checkpoint.record
+    if checkpoint.step < record.steps:
         notices = [*notices, f"The classifier is unfinished: it stopped at step {checkpoint.step}."]
     if show_frames:
         notices = [*notices, "This report shows patients' frames. Take care whom you send it to."]
-    references = {}
+    results = predict_all(checkpoint, split.test, precision)
+    references = {"offline": results.offline} if results.offline else {}
     if split.train:
-        references["commonest_phase"] = guess_commonest(model.record.task, split.train, split.test)
+        references["commonest_phase"] = guess_commonest(record.task, split.train, split.test)
     if split.validation:
-        references["validation"] = predict_all(model, split.validation)
-    return _write(
-        checkpoint, split, predict_all(model, split.test), references, notices, out, show_frames
-    )
+        references["validation"] = predict_all(checkpoint, split.validation, precision)
+    return _write(checkpoint, split, results, references, notices, out, show_frames)
 
 
 @hosts.on_lead
@@ -125,7 +127,11 @@ def _write(
 ) -> Outcome:
     record = checkpoint.record
     metrics, overall = results.scores.to_json(), layout.overall(results.scores)
-    titles = {"commonest_phase": "always the commonest phase", "validation": "validation videos"}
+    titles = {
+        "offline": "offline",
+        "commonest_phase": "always the commonest phase",
+        "validation": "validation videos",
+    }
     for key, reference in references.items():
         metrics[key] = reference.scores.to_json()
         overall.rows.append(
@@ -137,15 +143,18 @@ def _write(
         "Seed": str(record.settings["seed"]),
         **model_facts(record),
     }
-    write_json(out / "metrics.json", metrics | {"notices": notices, "about": facts})
+    write_json(
+        out / "metrics.json",
+        metrics | {"notices": notices, "about": facts, "checksum": checkpoint.checksums["params"]},
+    )
     stages = (checkpoints.latest(checkpoint.folder.parent / r.stage) for r in record.lineage[:-1])
-    logs = stage_logs([*filter(None, stages), checkpoint])
+    logs = {} if checkpoint.exported else stage_logs([*filter(None, stages), checkpoint])
     page = Report(
         title="Surgical phase recognition",
         notices=notices,
         facts=facts,
         tables=[overall],
-        models={"predicted": results},
+        models={"predicted": results} | ({"offline": results.offline} if results.offline else {}),
         videos={"Training videos": split.train, "Test videos": split.test},
         logs={"model": logs},
         show_frames=show_frames,

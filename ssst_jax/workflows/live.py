@@ -11,7 +11,7 @@ import ssst_jax
 from ssst_jax.data import live
 from ssst_jax.progress import note
 from ssst_jax.stream import Reading, Stream
-from ssst_jax.workflows.read_ahead import read_ahead
+from ssst_jax.threads import read_ahead
 
 _FRAMES_AHEAD = 8
 

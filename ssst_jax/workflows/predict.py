@@ -20,8 +20,8 @@ from ssst_jax.files import write_lines
 from ssst_jax.outputs import picture, review, subtitles, tables
 from ssst_jax.outputs.prediction import Prediction
 from ssst_jax.progress import note, progress
-from ssst_jax.stored import read_task
-from ssst_jax.workflows.read_ahead import read_ahead
+from ssst_jax.stored import read_record
+from ssst_jax.threads import read_ahead
 
 _SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
@@ -38,7 +38,7 @@ class PredictConfig:
 
 def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[Path]:
     """Yields each file as it is written. A bad recording is reported, and the rest go on."""
-    recordings, task = _recordings(inputs), read_task(config.model)
+    recordings, task = _recordings(inputs), read_record(config.model).task
     config.out.mkdir(parents=True, exist_ok=True)
     model, failed = None, []
     for recording in recordings:

@@ -18,6 +18,7 @@ from ssst_jax.models.gan import LATENT_SIZE
 from ssst_jax.stages.gan import GanStage
 from ssst_jax.stages.inversion import invert
 from ssst_jax.stages.views import centre
+from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints
 from ssst_jax.workflows.run import Run
 
@@ -49,7 +50,7 @@ def sample(
     _side_by_side({title: np.asarray(images) for title, images in panels.items()}).save(out)
 
 
-def _prepared(frame: Path, record: checkpoints.Record) -> bytes:
+def _prepared(frame: Path, record: Record) -> bytes:
     with frame.open("rb") as stream:
         return FramePreparer(record.task.preprocessing)(read_image(str(frame), stream))
 

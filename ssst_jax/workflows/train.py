@@ -11,6 +11,7 @@ from ssst_jax.data.prepared import PreparedData
 from ssst_jax.errors import UserError, some
 from ssst_jax.progress import note
 from ssst_jax.training import checkpoints, provenance
+from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.training.trainer import Trainer
 from ssst_jax.workflows.evaluate import report
 from ssst_jax.workflows.run import Outcome, Run
@@ -20,48 +21,80 @@ def train(
     workdir: epath.Path,
     data: PreparedData,
     config: TrainConfig,
-    test_videos: Sequence[str] = (),
+    test_videos: Sequence[str] | None = (),
     stage: str | None = None,
     notices: Sequence[str] = (),
+    init_from: epath.Path | None = None,
 ) -> Outcome | None:
-    """Runs one stage or all three. Once there is a classifier, scores it and writes the report."""
-    split = splits.holdout(data.operations, test_videos)
-    trainer = Trainer(data.task, split.train)
-    names = [stage] if stage else list(STAGES)
+    """Runs one stage or all. Once there is a classifier, scores it and writes the report.
+
+    With `test_videos` of None, every video trains, and nothing is scored.
+    """
+    operations = data.operations
+    split = (
+        splits.everything(operations)
+        if test_videos is None
+        else splits.holdout(operations, test_videos)
+    )
+    origin = _origin(init_from, workdir, split) if init_from else None
+    # Adapting keeps the model's own unsupervised stages.
+    stages = [name for name in STAGES[config.recipe] if not origin or name not in ("gan", "sorter")]
+    names = [_named_stage(stage, config.recipe, stages)] if stage else stages
+    trainer = Trainer(data.task, split.train, origin)
     if "classifier" in names:
         trainer.check_labelled()
     note(f"Training on {some(op.name for op in split.train)}.")
     note(f"Held out for testing: {some(op.name for op in split.test) or 'nothing'}.")
     note(f"Phases: {', '.join(data.task.phases) or 'none'}.")
-    with provenance.claimed(workdir, rival="fold1", kind="a comparison"):
-        checkpoint = _earlier_stage(workdir, names[0], config)
+    with provenance.claimed(workdir, rivals=("fold1",), kind="a comparison"):
+        checkpoint = _earlier_stage(workdir, stages[: stages.index(names[0]) + 1], config)
         for name in names:
             checkpoint = trainer.run(name, config, workdir / name, parent=checkpoint)
             Run.of(data, split, notices).save(workdir)
-        if checkpoint and "classifier" in names:
-            return report(checkpoint, split, notices, workdir)
+        if checkpoint and "classifier" in names and split.test:
+            return report(checkpoint, split, notices, workdir, precision=config.precision)
         return None
+
+
+def _origin(model: epath.Path, workdir: epath.Path, split: splits.Split) -> Checkpoint:
+    origin = checkpoints.find(model, "classifier")
+    if workdir.resolve() in (origin.path.resolve(), *origin.path.resolve().parents[2:3]):
+        raise UserError(f"{workdir} is the model to adapt. Choose another --workdir.")
+    if seen := [op.name for op in split.test + split.validation if op.digest in origin.record.seen]:
+        raise UserError(
+            f"{model} was trained on {some(seen)}, which would now score it. Choose other "
+            "--test_videos, or give --all_videos."
+        )
+    return origin
+
+
+def _named_stage(stage: str, recipe: str, stages: list[str]) -> str:
+    """`gan` and `encoder` both name whichever stage gives the recipe its encoder."""
+    name = STAGES[recipe][0] if stage in ("gan", "encoder") else stage
+    if name not in stages:
+        raise UserError(f"--init_from keeps the model's {name} stage as it is. Leave --stage out.")
+    return name
 
 
 def _earlier_stage(
-    workdir: epath.Path, stage: str, config: TrainConfig
-) -> checkpoints.Checkpoint | None:
-    """The checkpoint that `stage` starts from."""
-    if stage == STAGES[0]:
+    workdir: epath.Path, stages: list[str], config: TrainConfig
+) -> Checkpoint | None:
+    """The checkpoint that the last of `stages` starts from."""
+    if len(stages) < 2:
         return None
-    earlier = STAGES[STAGES.index(stage) - 1]
+    earlier, stage = stages[-2:]
     found = checkpoints.latest(workdir / earlier)
     if not found:
         raise UserError(
-            f"{workdir / earlier}: the {stage} stage starts from a {earlier} checkpoint, and there "
-            f"is none. Run --stage={earlier} first, or leave --stage out."
+            f"{workdir / earlier}: the {stage} stage starts from the {earlier} stage's checkpoint, "
+            f"and there is none. Run --stage={earlier} first, or leave --stage out."
         )
     if found.record.parent:
-        source = _earlier_stage(workdir, earlier, config)
+        source = _earlier_stage(workdir, stages[:-1], config)
         if source and source.step != found.record.parent.steps:
             raise UserError(
                 f"{found.path} started from an older {source.record.stage} checkpoint than "
                 f"{source.path}. Run --stage={earlier} again, or leave --stage out."
             )
-    steps = config.given_steps(earlier) or found.record.steps
+    steps = found.record.steps and (config.given_steps(earlier) or found.record.steps)
     return dataclasses.replace(found, record=dataclasses.replace(found.record, steps=steps))

@@ -1,0 +1,1 @@
+"""From prepared frames to probabilities, for whole recordings and live ones alike."""

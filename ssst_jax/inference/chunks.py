@@ -1,0 +1,33 @@
+"""Runs over recordings of any length in chunks of one size, so that nothing compiles twice."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar
+
+import jax
+import numpy as np
+
+Item = TypeVar("Item")
+
+SIZE = 64
+
+
+def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    remaining = iter(items)
+    while batch := list(itertools.islice(remaining, size)):
+        yield batch
+
+
+def padded(rows: list[np.ndarray], size: int) -> np.ndarray:
+    """[size, ...], with the last row repeated."""
+    return np.stack(rows + rows[-1:] * (size - len(rows)))
+
+
+def scan(advance: Callable[[Any, Any], tuple[Any, Any]], state: Any, rows: Iterable[Any]) -> Any:
+    """Carries `state` through a causal `advance(state, chunk)`. Joins its outputs as [T, ...]."""
+    outputs, count = [], 0
+    for chunk in batched(rows, SIZE):
+        state, output = advance(state, padded(chunk, SIZE))
+        outputs.append(jax.tree.map(np.array, output))
+        count += len(chunk)
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *outputs)

@@ -1,0 +1,69 @@
+"""Encodes prepared operations, sharing them between hosts. DINOv2's features are kept on disk."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+import jax
+import numpy as np
+from etils import epath
+
+from ssst_jax.data.corpus import Operation
+from ssst_jax.files import replacing
+from ssst_jax.inference import chunks
+from ssst_jax.inference.encoder import FrameEncoder
+from ssst_jax.progress import note, progress
+from ssst_jax.training import hosts
+
+FORMAT_VERSION = 1
+
+
+def features_of(encoder: FrameEncoder, operations: Sequence[Operation]) -> Iterator[np.ndarray]:
+    """Yields each operation's features [T, D], in every process."""
+    with progress("features", "frame", total=sum(len(op.labels) for op in operations)) as bar:
+        for group in chunks.batched(operations, jax.process_count()):
+            found = {op.digest: _read(_path(encoder, op)) for op in group}
+            missing = [operation for operation in group if found[operation.digest] is None]
+            bar.total -= sum(len(op.labels) for op in group if op not in missing)
+            if missing:
+                encoder.load()
+                ours = {}
+                for operation in hosts.share(missing):
+                    rows = []
+                    for row in encoder.each(operation.jpegs()):
+                        rows.append(row)
+                        bar.update()
+                    ours[operation.digest] = np.stack(rows)
+                for theirs in hosts.gather(ours):
+                    found |= theirs
+                bar.update(sum(len(op.labels) for op in missing if op.digest not in ours))
+            for operation in missing:
+                _write(_path(encoder, operation), found[operation.digest])
+            yield from (found[operation.digest] for operation in group)
+
+
+def _path(encoder: FrameEncoder, operation: Operation) -> epath.Path | None:
+    if not (encoder.pretrained and operation.feature_cache):
+        return None
+    name = f"v{FORMAT_VERSION}_{encoder.checksum:08x}_{encoder.precision}"
+    return epath.Path(operation.feature_cache) / name / f"{operation.digest}.npz"
+
+
+@hosts.on_lead
+def _read(path: epath.Path | None) -> np.ndarray | None:
+    """A file that is absent or damaged is only made again. Zip's checksum tells."""
+    with contextlib.suppress(Exception):
+        if path:
+            with path.open("rb") as file:
+                return np.load(file)["features"]
+    return None
+
+
+@hosts.on_lead
+def _write(path: epath.Path | None, features: np.ndarray) -> None:
+    if not path:
+        return
+    try:
+        with replacing(path) as unfinished, unfinished.open("wb") as file:
+            np.savez(file, features=features)
+    except OSError as error:  # Data folders are often shared, and read-only.
+        note(f"{path.parent}: features cannot be kept there ({error.strerror}).")

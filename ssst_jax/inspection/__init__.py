@@ -1,0 +1,1 @@
+"""What `ssst inspect` finds, and how it prints that."""

@@ -1,0 +1,25 @@
+"""The number format of matrix products. Parameters, sums and everything else stay float32."""
+
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+
+
+def resolve(precision: str) -> str:
+    """Turns `auto` into bfloat16 where this machine has instructions for it."""
+    if precision != "auto":
+        return precision
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        about = Path("/proc/cpuinfo")
+        native = about.exists() and "avx512_bf16" in about.read_text()
+    else:  # NVIDIA's have had it since compute capability 8.0.
+        native = not str(getattr(device, "compute_capability", "")).startswith(("5.", "6.", "7."))
+    return "bfloat16" if native else "float32"
+
+
+def product(subscripts: str, first: jax.Array, second: jax.Array, precision: str) -> jax.Array:
+    """An einsum whose inputs are rounded to `precision`, and whose result is float32."""
+    operands = first.astype(precision), second.astype(precision)
+    return jnp.einsum(subscripts, *operands, preferred_element_type=jnp.float32)

@@ -1,0 +1,65 @@
+"""Stage 3 of `dinov2`: two GRUs learn the phases from spliced operations, one in each direction."""
+
+import dataclasses
+
+import jax
+import jax.numpy as jnp
+import optax
+
+from ssst_jax.models.causal import MEMORY_SIZE, Memory
+from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+
+_DIRECTIONS = ("memory", "hindsight")  # Only offline predictions use the second.
+_SHIFT, _NOISE = 0.25, 0.3  # Beside the evidence's own unit noise.
+_DECAY_STEPS = 30
+
+
+@dataclasses.dataclass(frozen=True)
+class MemoryStage(Stage):
+    """A batch holds the head's evidence for whole operations [B, T, E], and their phases [B, T]."""
+
+    phase_count: int
+    evidence_size: int
+    trainable: str
+    classifier_learning_rate: float
+
+    @property
+    def trained(self) -> tuple[str, ...]:
+        return () if self.trainable == "head" else _DIRECTIONS
+
+    def init_params(self, key: jax.Array) -> Params:
+        inputs = jnp.zeros(MEMORY_SIZE), jnp.zeros((1, self.evidence_size))
+        return {
+            name: Memory(self.phase_count).init(jax.random.fold_in(key, index), *inputs)["params"]
+            for index, name in enumerate(self.trained)
+        }
+
+    def optimizer(self) -> optax.GradientTransformation:
+        def learning_rate(step: jax.Array) -> jax.Array:
+            return self.classifier_learning_rate / jnp.sqrt(1 + step / _DECAY_STEPS)
+
+        adam = optax.adamw(learning_rate, weight_decay=0.05)
+        return optax.chain(optax.clip_by_global_norm(1.0), adam)
+
+    def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
+        evidence, phases = self._augment(key, batch).swapaxes(0, 1), batch.targets.T
+        start = jnp.zeros((evidence.shape[1], MEMORY_SIZE))
+        forward, backward = (
+            Memory(self.phase_count).apply({"params": params[name]}, start, evidence[::way])[1][
+                ::way
+            ]
+            for name, way in zip(_DIRECTIONS, (1, -1), strict=True)
+        )
+        truth = jax.nn.one_hot(phases, self.phase_count)
+        weights = truth / jnp.sqrt(1 + truth.sum(axis=(0, 1)))  # A phase counts by its time's root.
+        likelihoods = (jax.nn.log_softmax(forward) + jax.nn.log_softmax(backward)) / 2
+        accuracy = 100 * jnp.mean(forward.argmax(axis=-1) == phases)
+        return -(weights * likelihoods).sum() / weights.sum(), {"accuracy": accuracy}
+
+    def _augment(self, key: jax.Array, batch: Batch) -> jax.Array:
+        """Gives each operation, and each of its phases, a look of its own."""
+        shift_key, noise_key = jax.random.split(key)
+        shape = len(batch.inputs), self.phase_count + 1, self.evidence_size
+        shifts = _SHIFT * jax.random.normal(shift_key, shape)
+        own = jnp.take_along_axis(shifts, batch.targets[..., None], axis=1) + shifts[:, -1:]
+        return batch.inputs + own + _NOISE * jax.random.normal(noise_key, batch.inputs.shape)

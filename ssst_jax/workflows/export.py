@@ -1,0 +1,43 @@
+"""Writes a model as one orbax checkpoint, with its encoder and without the optimiser's state."""
+
+import dataclasses
+from pathlib import PurePath
+
+from etils import epath
+
+from ssst_jax.errors import UserError
+from ssst_jax.files import children
+from ssst_jax.stored import Record
+from ssst_jax.training import checkpoints
+from ssst_jax.workflows.run import scores_of
+
+
+def export(model: epath.Path, out: epath.Path) -> None:
+    checkpoint = checkpoints.find(model, "classifier")
+    if checkpoint.step < checkpoint.record.steps and checkpoint.path != model:
+        raise UserError(
+            f"{model}: its classifier stopped at step {checkpoint.step} of "
+            f"{checkpoint.record.steps}. Finish it, or give --model={checkpoint.path}."
+        )
+    if children(out) or (out.exists() and not out.is_dir()):
+        raise UserError(f"{out} exists, and is left as it is. Give a new folder as --out.")
+    if epath.Path().resolve() == out.resolve():
+        raise UserError("--out is the current folder. Give a new one, such as --out=model.")
+    record, scores = _anonymous(checkpoint.record), scores_of(checkpoint)
+    exported = checkpoints.Checkpoint(out, checkpoint.step, record, {}, scores)
+    checkpoints.write(exported, {"params": checkpoint.whole_params()})
+
+
+def _anonymous(record: Record) -> Record:
+    """Videos' names and folders may identify people. Digests stay, to tell unseen videos."""
+    settings = dict(record.settings)
+    if (encoder := settings.get("encoder")) and not encoder.startswith("facebook/"):
+        settings["encoder"] = PurePath(encoder).name
+    return dataclasses.replace(
+        record,
+        settings=settings,
+        train={f"#{n}": digest for n, digest in enumerate(record.train.values(), start=1)},
+        parent=record.parent and _anonymous(record.parent),
+        origin=record.origin and _anonymous(record.origin),
+        encoder_checksum=None,
+    )
