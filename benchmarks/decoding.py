@@ -4,24 +4,25 @@ Every time is a whole process's, start-up included. The baselines use every core
 through the decoder's threads, and on several through one process per core.
 """
 
-import concurrent.futures
 import itertools
 import os
 import shutil
-import subprocess
 import sys
 import tempfile
-import time
 import zipfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
+import table
 import videos
+from options import Options
+from processes import SSST, Command, run, run_together
 
 from ssst_jax.data.preprocess import FramePreparer, Preprocessing
 from ssst_jax.data.video import Video, sample
 from ssst_jax.threads import cores
 
+_TARGET = 2
 SEVERAL = 4  # Videos, which share the minutes.
 CHECKED_SAMPLES = 40  # Past the first repeat of the footage.
 # `grab` decodes a frame, and only `retrieve` pays for converting it.
@@ -37,11 +38,9 @@ while capture.grab():
     index += 1
 """
 
-Command = Sequence[object]
 
-
-def ffmpeg(video: Path, folder: Path, threads: int) -> Command:
-    sampling = ("-vf", "fps=1,scale=256:256", "-q:v", 3, folder / "%06d.jpg")
+def ffmpeg(video: Path, folder: Path, threads: int, fps: float = 1) -> Command:
+    sampling = ("-vf", f"fps={fps},scale=256:256", "-q:v", 3, folder / "%06d.jpg")
     return ("ffmpeg", "-nostdin", "-threads", threads, "-i", video, *sampling)
 
 
@@ -50,6 +49,11 @@ def opencv(video: Path, folder: Path, threads: int) -> Command:
 
 
 BASELINES = {"ffmpeg": ffmpeg, "OpenCV": opencv}
+
+
+def rows(options: Options) -> Iterator[table.Row]:
+    for case, ours, theirs in measure(options.scratch, options.decoding_minutes, options.footage):
+        yield table.versus(f"`ssst prepare`, {case}", "s", ours, theirs, _TARGET)
 
 
 def measure(
@@ -75,8 +79,7 @@ def _copies(video: Path, folder: Path, count: int) -> list[Path]:
 
 
 def _prepare(copies: list[Path], data: Path) -> float:
-    ssst = Path(sys.executable).with_name("ssst")
-    seconds = _seconds([(ssst, "prepare", "--source", copies[0].parent, "--data_dir", data)])
+    _, seconds = run((SSST, "prepare", "--source", copies[0].parent, "--data_dir", data))
     prepare = FramePreparer(Preprocessing())
     full_decode = sample(Video(copies[0], str(copies[0])).displayed(), fps=1)
     expected = [prepare(rgb) for _, rgb in itertools.islice(full_decode, CHECKED_SAMPLES)]
@@ -91,21 +94,7 @@ def _baseline(name: str, copies: list[Path], out: Path) -> float:
     threads = 0 if len(copies) == 1 else max(1, cores() // len(copies))  # With 0, it chooses.
     for copy in copies:
         (out / copy.stem).mkdir(parents=True)
-    seconds = _seconds([BASELINES[name](copy, out / copy.stem, threads) for copy in copies])
+    seconds = run_together([BASELINES[name](copy, out / copy.stem, threads) for copy in copies])
     if not all(any(folder.iterdir()) for folder in out.iterdir()):
         raise RuntimeError(f"{name} wrote no frames.")
     return seconds
-
-
-def _seconds(commands: list[Command]) -> float:
-    """Runs commands, one per core at a time."""
-
-    def run(command: Command) -> None:
-        result = subprocess.run([*map(str, command)], capture_output=True, text=True)
-        if result.returncode:
-            raise RuntimeError(f"{command[0]} failed:\n{result.stderr}")
-
-    began = time.perf_counter()
-    with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
-        list(pool.map(run, commands))
-    return time.perf_counter() - began

@@ -1,0 +1,1 @@
+"""The same models and recipes in PyTorch. None of these imports JAX."""

@@ -1,0 +1,119 @@
+"""From video files to a scored model: `ssst train`, beside ffmpeg and then PyTorch.
+
+Each side starts with nothing cached but DINOv2's weights, and tests on the last video.
+"""
+
+import dataclasses
+import itertools
+import json
+import shutil
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import decoding
+import processes
+import table
+import videos
+from options import PRECISIONS, Options
+
+from ssst_jax import stored
+from ssst_jax.config import STAGES
+from ssst_jax.data.phases import CHOLEC80
+from ssst_jax.data.source import VIDEO_SUFFIXES
+
+_VIDEOS = 3
+_TARGET = 2
+
+
+def rows(options: Options) -> Iterator[table.Row]:
+    files = _files(options)
+    data = Path(options.source).name if options.source else f"{options.training_minutes:g} min each"
+    for recipe, precision in itertools.product(STAGES, PRECISIONS):
+        workdir = _workdir(options, recipe, precision)
+        ours = _train(options, files, recipe, precision, workdir)
+        accuracy, theirs = _baseline(options, files, precision, workdir)
+        work = f"{len(files)} videos ({data}) to a scored {recipe} model, {precision}"
+        work += f", {options.device.upper()}" + ("" if options.source else ", made-up labels")
+        row = table.versus(work, "s", ours, {"ffmpeg, PyTorch": theirs}, _TARGET)
+        scores = json.loads((workdir / "metrics.json").read_text())
+        yield row._replace(
+            ours=f"{row.ours} (accuracy {scores['strict']['accuracy']['mean']:.1f})",
+            baseline=f"{row.baseline} (accuracy {accuracy:.1f})",
+        )
+
+
+def model(options: Options, recipe: str) -> Path:
+    """The workdir that `rows` left, or else one of the same shape, barely trained."""
+    for name in ("float32", "brief"):
+        if ((workdir := _workdir(options, recipe, name)) / "metrics.json").exists():
+            return workdir
+    brief = dataclasses.replace(options, source=None, fps=1, steps=2, training_minutes=0.4)
+    _train(brief, _files(brief), recipe, "auto", workdir)
+    return workdir
+
+
+def _workdir(options: Options, recipe: str, name: str) -> Path:
+    return options.scratch / "models" / f"{recipe}_{name}" / "workdir"
+
+
+def _files(options: Options) -> list[Path]:
+    source = Path(options.source or _labelled_videos(options))
+    return sorted(path for path in source.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES)
+
+
+def _labelled_videos(options: Options) -> Path:
+    """Their labels have nothing to do with their pictures, so they serve for timing alone."""
+    shutil.rmtree(folder := options.scratch / f"source_{options.training_minutes:g}", True)
+    folder.mkdir()
+    for index in range(_VIDEOS):
+        seconds = round(60 * options.training_minutes) + index  # A copy cannot be a test video.
+        video = videos.make(options.scratch, 480, videos.LONG_GOP, seconds / 60, options.footage)
+        shutil.copyfile(video, folder / f"{index}.mp4")
+        edges = [seconds * part // len(CHOLEC80) for part in range(len(CHOLEC80) + 1)]
+        lines = [f"{edges[i]},{edges[i + 1]},{phase}" for i, phase in enumerate(CHOLEC80)]
+        (folder / f"{index}.csv").write_text("\n".join(["start,end,phase", *lines]))
+    return folder
+
+
+def _train(
+    options: Options, files: list[Path], recipe: str, precision: str, workdir: Path
+) -> float:
+    shutil.rmtree(home := workdir.parent, ignore_errors=True)
+    flags = {"source": files[0].parent, "test_videos": files[-1].stem, "fps": options.fps}
+    flags |= {"data_dir": home / "data", "workdir": workdir}
+    flags |= {"recipe": recipe, "precision": precision, "width": options.width}
+    if options.steps:
+        flags |= {f"{stage}_steps": options.steps for stage in STAGES[recipe]}
+    command = processes.SSST, "train", *(f"--{name}={value}" for name, value in flags.items())
+    return processes.run(command, processes.on(options.device, home / "compiled"))[1]
+
+
+def _baseline(
+    options: Options, files: list[Path], precision: str, workdir: Path
+) -> tuple[float, float]:
+    """Its accuracy and seconds, with the phases and step counts that ours took."""
+    record = stored.read_record(workdir)
+    with tempfile.TemporaryDirectory(dir=options.scratch) as work:
+        folders = {file: Path(work, file.stem) for file in files}
+        for folder in folders.values():
+            folder.mkdir()
+        commands = [decoding.ffmpeg(*pair, threads=0, fps=options.fps) for pair in folders.items()]
+        sampling = processes.run_together(commands)
+        runs = processes.baselines(
+            "train.accuracy",
+            options.baseline_huge_pages,
+            options.device,
+            videos=[(folder, file.with_suffix(".csv")) for file, folder in folders.items()],
+            steps={stage.stage: stage.steps for stage in record.lineage},
+            settings=settings_of(options, record, precision),
+        )
+        accuracy, seconds = min(runs, key=lambda run: run[1])
+    return accuracy, sampling + seconds
+
+
+def settings_of(options: Options, record: stored.Record, precision: str) -> dict[str, object]:
+    """What a baseline needs to build the same model as ours."""
+    settings = {name: value for stage in record.lineage for name, value in stage.settings.items()}
+    settings |= {"precision": precision, "fps": record.task.fps, "phases": record.task.phases}
+    return settings | {"encoding_batch": options.baseline_batch}

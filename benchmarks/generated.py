@@ -1,0 +1,33 @@
+"""Random inputs in memory, the same for both sides."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ssst_jax.config import FRAME_SIZE
+
+Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, Any]]
+
+PHASE_COUNT = 8
+DINOV2_SMALL = {"size": 384, "depth": 12, "heads": 6, "mlp_size": 1536, "patch_size": 14}
+
+
+def frames(count: int, size: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(256, size=(count, size, size, 3), dtype=np.uint8)
+
+
+def examples(stage: str, count: int, features: int, context: int) -> tuple[np.ndarray, Sampler]:
+    """A table for one of the paper's stages, and a sampler that draws its rows uniformly."""
+    if stage == "gan":
+        return frames(count, FRAME_SIZE), lambda rng, size: (rng.integers(count, size=size), None)
+    table = np.random.default_rng(0).standard_normal((2 * count, features), np.float32)  # 2 views.
+    length, classes, kind = (
+        (2, 2, np.float32) if stage == "sorter" else (context, PHASE_COUNT, np.int32)
+    )
+
+    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+        targets = rng.integers(classes, size=size).astype(kind)
+        return rng.integers(len(table), size=(size, length)), targets
+
+    return table, sample

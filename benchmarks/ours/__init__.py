@@ -1,0 +1,1 @@
+"""Our side of each measurement. `processes.call` runs these."""

@@ -1,0 +1,51 @@
+"""`ssst predict` on a long video, beside the OpenCV loop and PyTorch. Start-up is included."""
+
+import csv
+import itertools
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import commands
+import end_to_end
+import machine
+import processes
+import table
+import videos
+from options import Options
+
+from ssst_jax import stored
+from ssst_jax.config import STAGES
+
+_TARGET = 2
+
+
+def rows(options: Options) -> Iterator[table.Row]:
+    device, minutes, out = options.device, options.predict_minutes, options.scratch / "out"
+    for recipe, gop in itertools.product(STAGES, (videos.SHORT_GOP, videos.LONG_GOP)):
+        model = end_to_end.model(options, recipe)
+        video = videos.make(options.scratch, 480, gop, minutes, options.footage)
+        record = stored.read_record(model)
+        ours = commands.cold_and_warm(options, "predict", "--model", model, "--out", out, video)
+        _check_length(out / f"{video.stem}_pred.csv", minutes, record.task.fps)
+        # The paper's frozen encoder always runs in float32.
+        precision = machine.jax_on(device)["precision"] if recipe == "dinov2" else "float32"
+        runs = processes.baselines(
+            "predict.write",
+            options.baseline_huge_pages,
+            device,
+            video=video,
+            out=out / "baseline.csv",
+            settings=end_to_end.settings_of(options, record, precision),
+        )
+        theirs = {"OpenCV, PyTorch": min(seconds for _, seconds in runs)}
+        _check_length(out / "baseline.csv", minutes, record.task.fps)
+        work = f"`ssst predict`, {recipe}, {precision}, {minutes:g} min of 480p, GOP {gop}"
+        for run, seconds in ours.items():
+            yield table.versus(f"{work}, {device.upper()}, {run}", "s", seconds, theirs, _TARGET)
+
+
+def _check_length(prediction: Path, minutes: float, fps: float) -> None:
+    *_, last = csv.DictReader(prediction.read_text(encoding="utf-8-sig").splitlines())
+    if not math.isclose(float(last["end"]), 60 * minutes, abs_tol=2 / fps):
+        raise RuntimeError(f"{prediction} ends at {last['end']} s, and not with the video.")
