@@ -43,10 +43,10 @@ class Record:
             "phases": tuple(task["phases"]),
             "preprocessing": Preprocessing(**task["preprocessing"]),
         }
-        earlier = {
+        earlier: dict[str, Any] = {
             key: cls.from_json(fields[key]) for key in ("parent", "origin") if fields.get(key)
         }
-        return cls(**fields | earlier | {"task": Task(**task)})
+        return dataclasses.replace(cls(**fields | earlier), task=Task(**task))
 
     @property
     def lineage(self) -> list["Record"]:

@@ -4,15 +4,16 @@ os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # So that every training test is data-parallel.
 
 import pytest
-from helpers import SMALL, write_operation
+from helpers import SMALL, write_dinov2, write_operation
 
 from ssst_jax.cli.main import run
 
 
 @pytest.fixture(scope="session", autouse=True)
-def own_data_dir(tmp_path_factory):
+def own_folders(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("TFDS_DATA_DIR", str(tmp_path_factory.mktemp("tfds")))
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
 
 
@@ -32,6 +33,27 @@ def trained(source, tmp_path_factory):
     flags = [f"--source={source}", f"--workdir={workdir}", "--test_videos=c", *SMALL]
     assert run(["train", *flags]) == 0
     return workdir
+
+
+@pytest.fixture(scope="session")
+def dinov2_flags(source, tmp_path_factory):
+    encoder = write_dinov2(tmp_path_factory.mktemp("encoder"))
+    sizes = ["--batch_size=8", "--sorter_steps=20", "--classifier_steps=40"]
+    return [f"--source={source}", "--recipe=dinov2", f"--encoder={encoder}", *sizes]
+
+
+@pytest.fixture(scope="session")
+def trained_dinov2(dinov2_flags, tmp_path_factory):
+    """As `trained`, by the other recipe on a tiny random encoder."""
+    workdir = tmp_path_factory.mktemp("trained_dinov2")
+    assert run(["train", *dinov2_flags, f"--workdir={workdir}", "--test_videos=c"]) == 0
+    return workdir
+
+
+@pytest.fixture(scope="session", params=["trained", "trained_dinov2"])
+def either(request):
+    """Each recipe's workdir in turn."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

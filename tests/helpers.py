@@ -1,10 +1,14 @@
 """Small made-up inputs."""
 
+import io
+import json
 from fractions import Fraction
 
 import av
 import jax
 import numpy as np
+import safetensors.numpy
+from PIL import Image
 
 from ssst_jax.config import FRAME_SIZE
 from ssst_jax.data.corpus import Operation, Task
@@ -68,8 +72,44 @@ def coloured_frames(labels, seed, size=FRAME_SIZE):
 
 def operation(name, seed, length=30):
     labels = np.arange(length) * 3 // length
-    frames = coloured_frames(labels, seed)
+    frames = lossless(coloured_frames(labels, seed))
     return Operation(name, labels, f"digest{seed}", lambda: frames)
+
+
+def lossless(frames):
+    """Stands in for prepared JPEGs."""
+    files = [io.BytesIO() for _ in frames]
+    for rgb, file in zip(frames, files, strict=True):
+        Image.fromarray(rgb).save(file, "PNG")
+    return [file.getvalue() for file in files]
+
+
+def write_dinov2(folder, size=16, depth=4, **config):
+    """A tiny random model in Hugging Face's format."""
+    shapes = {
+        "embeddings.cls_token": (1, 1, size),
+        "embeddings.mask_token": (1, size),
+        "embeddings.position_embeddings": (1, 1 + 7 * 7, size),
+    }
+    layers = {"embeddings.patch_embeddings.projection": (size, 3, 56, 56), "layernorm": (size,)}
+    for block in (f"encoder.layer.{index}" for index in range(depth)):
+        parts = "attention.query", "attention.key", "attention.value", "output.dense"
+        layers |= {f"{block}.attention.{part}": (size, size) for part in parts}
+        layers |= {f"{block}.mlp.fc1": (4 * size, size), f"{block}.mlp.fc2": (size, 4 * size)}
+        layers |= {f"{block}.norm{n}": (size,) for n in (1, 2)}
+        shapes |= {f"{block}.layer_scale{n}.lambda1": (size,) for n in (1, 2)}
+    for name, shape in layers.items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    weights = {}
+    for index, (name, shape) in enumerate(shapes.items()):
+        values = np.sin((np.arange(np.prod(shape)) + index) ** 2.0 % 1009).reshape(shape)
+        weights[name] = np.float32(values / np.prod(shape[1:] if "weight" in name else 1) ** 0.5)
+    folder.mkdir(parents=True, exist_ok=True)
+    safetensors.numpy.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    sizes = {"hidden_size": size, "num_hidden_layers": depth, "num_attention_heads": 2}
+    usual = {"model_type": "dinov2", "patch_size": 56, "image_size": 7 * 56}
+    (folder / "config.json").write_text(json.dumps(usual | sizes | config))
+    return folder
 
 
 def write_operation(path, seed, labelled=True, phases=PHASES):

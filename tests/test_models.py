@@ -1,27 +1,26 @@
+import functools
+
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ssst_jax.models.conv import conv_down, conv_up
+from ssst_jax.models import conv, cpu_conv
 from ssst_jax.models.lstm import Lstm
 
 
-def stock_down(images, kernel):
-    channels_first = images.transpose(0, 3, 1, 2), kernel.transpose(3, 2, 0, 1)
-    return jax.lax.conv(*channels_first, (2, 2), "SAME").transpose(0, 2, 3, 1)
-
-
-def stock_up(images, kernel):
-    return jax.lax.conv_transpose(images, kernel, (2, 2), "SAME", transpose_kernel=True)
-
-
-@pytest.mark.parametrize("size", [(2, 2), (8, 12)])
 @pytest.mark.parametrize(
-    ("fast", "stock", "channels"), [(conv_down, stock_down, (3, 5)), (conv_up, stock_up, (5, 3))]
+    ("size", "precision", "tolerance"),
+    [((2, 2), "float32", 1e-4), ((8, 12), "float32", 1e-4), ((8, 12), "bfloat16", 0.3)],
 )
-def test_fast_convolutions_match_lax_in_values_and_gradients(fast, stock, channels, size):
+@pytest.mark.parametrize(("name", "channels"), [("down", (3, 5)), ("up", (5, 3))])
+def test_cpu_convolutions_match_lax_in_values_and_gradients(
+    name, channels, size, precision, tolerance
+):
+    fast, stock = (
+        functools.partial(getattr(m, name), precision=precision) for m in (cpu_conv, conv)
+    )
     rng = np.random.default_rng(0)
     images = rng.standard_normal((2, *size, 3), np.float32)
     kernel = rng.standard_normal((4, 4, *channels), np.float32)
@@ -33,7 +32,7 @@ def test_fast_convolutions_match_lax_in_values_and_gradients(fast, stock, channe
 
     ours, theirs = (jax.jit(with_gradients, static_argnums=0)(form) for form in (fast, stock))
     for got, expected in zip(ours, theirs, strict=True):
-        np.testing.assert_allclose(got, expected, atol=1e-4)
+        np.testing.assert_allclose(got, expected, atol=tolerance)
 
 
 def test_lstm_matches_the_cell_in_flax():

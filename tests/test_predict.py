@@ -30,7 +30,7 @@ from ssst_jax.data.video import Video
 from ssst_jax.outputs import overlay, picture, review, subtitles, tables
 from ssst_jax.outputs.colours import phase_colours
 from ssst_jax.outputs.prediction import Prediction
-from ssst_jax.workflows.read_ahead import read_ahead
+from ssst_jax.threads import read_ahead
 
 ENDINGS = ["_pred.csv", "_probabilities.csv", "_pred.vtt", "_timeline.svg", "_review.html"]
 NAMES = ("=1+1", '</script><img src=x onerror="document.title=1">', 'a --> b & "c",\n\n切开')

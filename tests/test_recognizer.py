@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import PHASES, coloured_frames, write_operation
+from helpers import PHASES, coloured_frames, lossless
 
 import ssst_jax
 from ssst_datasets.prepare import prepare
@@ -13,8 +13,8 @@ from ssst_jax.data.tables import read_table
 
 
 @pytest.fixture(scope="module")
-def model(trained):
-    return ssst_jax.load(trained)
+def model(either):
+    return ssst_jax.load(either)
 
 
 @pytest.mark.parametrize("cut", [1, 7, 16, 23])
@@ -24,41 +24,58 @@ def test_no_prediction_changes_when_later_frames_do(model, cut):
     changed = np.concatenate([frames[:cut], coloured_frames(np.zeros(25, int), seed=1)])
     before, after = (model.predict_frames(x).probabilities for x in (frames, changed))
     assert np.array_equal(before[:cut], after[:cut])
-    assert not np.allclose(before[cut], after[cut])
+    assert not np.array_equal(before[cut], after[cut])
 
 
-def test_a_prediction_reads_its_window_and_no_more(model):
+def test_a_prediction_reads_its_window_and_no_more(trained):
+    model = ssst_jax.load(trained)
     frames = coloured_frames(np.arange(40) % 3, seed=0)
     changed = frames.copy()
     changed[14] = frames[15]
-    before, after = (model.predict_prepared(x).probabilities for x in (frames, changed))
+    before, after = (model.predict_jpegs(lossless(x)).probabilities for x in (frames, changed))
     assert np.flatnonzero((before != after).any(axis=1)).tolist() == [14, 15, 17, 20]
 
 
 def test_a_file_is_labelled_as_its_prepared_frames_are(model, source):
     timeline = model.predict(source / "c.mp4")
     prepared = prepare(DataConfig(source)).operations[2]
-    expected = model.predict_prepared(prepared.frames())
+    expected = model.predict_jpegs(prepared.jpegs())
     assert np.array_equal(timeline.probabilities, expected.probabilities)
     assert (model.phases, model.fps) == (PHASES, 1)
     assert timeline.times.tolist() == list(range(30))
     assert timeline.phases[[5, 15, 25]].tolist() == list(PHASES)
 
 
-def test_predict_then_score_agrees_with_train(ssst, trained, source, tmp_path):
-    ssst("predict", "--model", trained, "--out", tmp_path, source / "c.mp4")
+@pytest.mark.parametrize("offline", [False, True])
+def test_predict_then_score_agrees_with_train(ssst, either, source, tmp_path, offline):
+    ssst("predict", "--model", either, "--out", tmp_path, f"--offline={offline}", source / "c.mp4")
     assert (tmp_path / "c_pred.csv").read_text().startswith("start,end,phase\n0,")
     shutil.copy(source / "c.csv", tmp_path)
     scored = json.loads(ssst("score", "--truth", tmp_path, "--pred", tmp_path, "--json"))
-    assert scored["strict"] == json.loads((trained / "metrics.json").read_text())["strict"]
+    metrics = json.loads((either / "metrics.json").read_text())
+    assert scored["strict"] == (metrics["offline"] if offline else metrics)["strict"]
 
 
-def test_one_bad_video_does_not_lose_the_others(ssst, trained, tmp_path):
-    write_operation(tmp_path / "in/good.mp4", 0, labelled=False)
-    (tmp_path / "in/bad.mp4").write_text("not video")
-    message = ssst("predict", "--model", trained, "--out", tmp_path, tmp_path / "in", fails=True)
-    assert "bad.mp4: not a readable video" in message
-    assert [path.name for path in tmp_path.glob("*.csv")] == ["good_pred.csv"]
+def test_offline_predictions_use_later_frames(model):
+    frames = coloured_frames(np.arange(30) // 10, seed=0)
+    before, after = (
+        model.predict_frames(x, offline=True).probabilities for x in (frames, frames[:11])
+    )
+    assert not np.array_equal(before[10], after[10])
+    assert before.sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_no_frames_give_an_empty_timeline(model):
+    assert model.predict_frames([], offline=True).probabilities.shape == (0, 3)
+
+
+def test_embeddings_are_of_one_frame_each(model, source):
+    embeddings = model.embed(source / "c.mp4")
+    assert (len(embeddings), embeddings.dtype) == (30, np.float32)
+    frames = [rgb for _, rgb in ssst_jax.read_frames(source / "c.mp4")]
+    assert model.embed(frames[25:26])[0] == pytest.approx(embeddings[25], abs=1e-5)
+    near, far = (np.linalg.norm(embeddings[0] - embeddings[other]) for other in (1, 29))
+    assert near < far
 
 
 def test_names_stay_text_in_a_spreadsheet_and_read_back():

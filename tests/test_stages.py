@@ -1,10 +1,12 @@
 import dataclasses
+import functools
 
 import jax
 import numpy as np
 import pytest
 from helpers import SETTINGS, TASK, coloured_frames, operation, same
 from jax.flatten_util import ravel_pytree
+from jax.nn import softplus
 
 from ssst_jax.config import TrainConfig
 from ssst_jax.data.batches import Window, pair_sampler, window_sampler
@@ -14,8 +16,9 @@ from ssst_jax.stages.base import Batch
 from ssst_jax.stages.gan import GanStage
 from ssst_jax.stages.inversion import invert
 from ssst_jax.stages.views import augment, centre
-from ssst_jax.training import loop, mesh
+from ssst_jax.training import mesh
 from ssst_jax.training.logs import read_rows
+from ssst_jax.training.steps import initial_state
 from ssst_jax.training.trainer import Trainer
 
 CONFIG = TrainConfig(**SETTINGS)
@@ -51,25 +54,39 @@ def test_gan_learns_to_redraw_unseen_frames(gan):
     assert error(invert(stage, params, images, steps=30)) < guessed
 
 
-def test_each_player_follows_its_own_loss():
-    stage, key = GanStage(4, 2e-4, l1_weight=0.0, gan_jitter=1.0), jax.random.key(0)
-    params, batch = jax.jit(stage.init_params)(key), Batch(coloured_frames(np.arange(2), 0))
-
-    @jax.jit
-    def gradients(params):
-        return jax.jacrev(lambda params: stage.loss(params, batch, key)[1])(params)
-
-    moved = {
-        loss: {name for name, tree in trees.items() if any(x.any() for x in jax.tree.leaves(tree))}
-        for loss, trees in gradients(params).items()
-    }
-    assert moved == {"generator_loss": {"generator"}, "discriminator_loss": {"encoder", "realness"}}
+@pytest.mark.parametrize("confidence", [0, -200], ids=["unsure", "certain"])
+def test_each_player_follows_its_own_loss(confidence):
+    stage, key = GanStage(4, 2e-4, l1_weight=0.0, gan_jitter=0.0), jax.random.key(0)
+    params, batch = init_params(stage, key), Batch(coloured_frames(np.arange(2), 0))
+    params["realness"]["bias"] += confidence
+    ours, theirs = gradients(stage, params, batch, key)
+    for name in ("generator", "encoder", "realness"):
+        wanted, found = (ravel_pytree(tree[name])[0] for tree in (theirs, ours))
+        assert np.linalg.norm(found - wanted) < 1e-4 * np.linalg.norm(wanted)
     assert params["encoder"]["conv3"]["kernel"].std() == pytest.approx(0.02, rel=0.05)
+
+
+init_params = jax.jit(GanStage.init_params, static_argnums=0)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def gradients(stage, params, batch, key):
+    """The stage's, and those of the two textbook losses taken apart."""
+    view_key, z_key, *_ = jax.random.split(key, 4)
+    real, z = augment(view_key, batch.inputs), jax.random.normal(z_key, (2, 100))
+
+    def losses(params):
+        true, fake = (stage.discriminate(params, x)[0] for x in (real, stage.generate(params, z)))
+        return (softplus(-true) + softplus(fake)).mean(), softplus(-fake).mean()
+
+    discriminator, generator = jax.jacrev(losses)(params)
+    ours = jax.grad(lambda params: stage.loss(params, batch, key)[0])(params)
+    return ours, discriminator | {"generator": generator["generator"]}
 
 
 def test_a_divided_batch_gives_the_gradients_of_a_whole_one():
     stage, key = GanStage(4, 2e-4, l1_weight=100.0, gan_jitter=1.0), jax.random.PRNGKey(0)
-    state = loop.initial_state(stage, key, {})
+    state = initial_state(stage, key, {})
     batch = Batch(coloured_frames(np.arange(8) % 3, 0))
     whole, _ = jax.jit(stage.step)(state, batch)
     divided, _ = jax.jit(stage.step)(mesh.replicate(state), mesh.assemble(batch))
@@ -97,7 +114,7 @@ def test_classifier_learns_and_frozen_parameters_stay(
         n for n in ("encoder", "normalizer", "lstm") if not same(before[n], after[n])
     } == changed
     unseen = operation("c", 2)
-    predicted = Recognizer(classifier).predict_prepared(unseen.frames()).ids
+    predicted = Recognizer(classifier).predict_jpegs(unseen.jpegs()).ids
     assert (predicted == unseen.labels).mean() > 0.85
 
 

@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 import json
 import shutil
 import subprocess
@@ -9,14 +10,15 @@ import numpy as np
 import pytest
 from etils import epath
 from helpers import SETTINGS, SMALL, TASK, operation, same, write_operation
+from jax.flatten_util import ravel_pytree
 from orbax.checkpoint import v1 as ocp
 
 from ssst_jax import locks
 from ssst_jax.config import STAGES, TrainConfig
 from ssst_jax.errors import UserError
-from ssst_jax.stages.base import Batch
 from ssst_jax.stages.sorter import SorterStage
-from ssst_jax.training import checkpoints, features, loop
+from ssst_jax.training import checkpoints, features, feed, loop
+from ssst_jax.training.steps import initial_state
 from ssst_jax.training.trainer import Trainer
 
 CONFIG = TrainConfig(**SETTINGS)
@@ -46,7 +48,9 @@ def test_stages_run_alone_and_in_pieces_give_the_same_bits(train, trained, tmp_p
     with (tmp_path / "w/classifier/metrics.jsonl").open("a") as log:
         log.write('{"step": 40, "loss": 1}\n')  # As a crash would leave it.
     train("--stage=classifier")
-    assert all(same(params(tmp_path / "w", stage), params(trained, stage)) for stage in STAGES)
+    assert all(
+        same(params(tmp_path / "w", stage), params(trained, stage)) for stage in STAGES["paper"]
+    )
     log = "classifier/metrics.jsonl"
     assert (tmp_path / "w" / log).read_text() == (trained / log).read_text()
 
@@ -137,15 +141,25 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(trai
     record = dataclasses.replace(checkpoints.find(epath.Path(trained), "sorter").record, steps=50)
     stage = SorterStage.of(record.settings)
 
-    def batch_at(step):
-        return Batch(np.full((8, 2, 120), np.nan if step == 17 else 1, "f"), np.ones(8, "f"))
+    steps = itertools.count(1)
 
-    state = loop.initial_state(stage, jax.random.PRNGKey(0), {})
+    def sampler(rng, size):
+        return np.full((size, 2), int(next(steps) == 17)), np.ones(size, "f")
+
+    poisoned = feed.Feed(np.array([[1] * 120, [np.nan] * 120], "f"), sampler, 8, [0])
+    state = initial_state(stage, jax.random.PRNGKey(0), {})
     with pytest.raises(UserError, match=r"no longer finite.*checkpoints/15"):
-        loop.train(stage, state, batch_at, tmp_path, record, checkpoint_every=5)
+        loop.train(stage, state, poisoned, tmp_path, record, checkpoint_every=5)
     kept = checkpoints.latest(tmp_path)
     assert kept.step == 15
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(kept.params()))
+
+
+def test_a_table_that_stays_on_the_host_gives_the_same_steps(train, trained, tmp_path, monkeypatch):
+    monkeypatch.setattr(feed, "_CPU_BYTES", 0)
+    train()
+    ours, theirs = (ravel_pytree(params(each))[0] for each in (tmp_path / "w", trained))
+    assert np.asarray(ours) == pytest.approx(np.asarray(theirs), abs=2e-3)
 
 
 def test_a_frozen_encoder_runs_once_per_frame(monkeypatch, tmp_path):

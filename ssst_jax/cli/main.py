@@ -1,14 +1,13 @@
 """The `ssst` command: chooses a subcommand, parses its flags, and reports users' mistakes."""
 
 import importlib
-import io
-import os
 import signal
 import sys
 from collections.abc import Sequence
 
 from absl import flags, logging
 
+from ssst_jax.cli import process
 from ssst_jax.errors import Stopped, UserError
 
 COMMANDS = (
@@ -24,18 +23,10 @@ COMMANDS = (
     "sample",
 )
 _HELP = {"-h", "--help", "-help", "--helpfull", "--helpshort"}
-_HUGE_PAGES = "glibc.malloc.hugetlb=1"
 
 
 def main() -> None:
-    if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
-        # XLA's CPU backend maps its scratch memory anew at each step. With huge pages, that costs
-        # far fewer page faults, but glibc reads this setting only as a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"GLIBC_TUNABLES": _HUGE_PAGES})
-    # When a read fails, orbax abandons its other reads, and each would print a traceback.
-    sys.unraisablehook = lambda _: None
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # A plain ASCII terminal must not lose results.
+    process.set_up()
     sys.exit(run(sys.argv[1:]))
 
 

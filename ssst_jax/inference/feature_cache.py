@@ -1,11 +1,14 @@
 """Encodes prepared operations, sharing them between hosts. DINOv2's features are kept on disk."""
 
+import collections
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
 from etils import epath
+from tqdm import tqdm
 
 from ssst_jax.data.corpus import Operation
 from ssst_jax.files import replacing
@@ -19,26 +22,29 @@ FORMAT_VERSION = 1
 
 def features_of(encoder: FrameEncoder, operations: Sequence[Operation]) -> Iterator[np.ndarray]:
     """Yields each operation's features [T, D], in every process."""
-    with progress("features", "frame", total=sum(len(op.labels) for op in operations)) as bar:
+    with progress(
+        "features", "frame", total=sum(len(op.labels) for op in operations), delay=1
+    ) as bar:
         for group in chunks.batched(operations, jax.process_count()):
-            found = {op.digest: _read(_path(encoder, op)) for op in group}
+            found: dict[str, Any] = {op.digest: _read(_path(encoder, op)) for op in group}
             missing = [operation for operation in group if found[operation.digest] is None]
-            bar.total -= sum(len(op.labels) for op in group if op not in missing)
+            ours = hosts.share(missing)
+            bar.total -= sum(len(op.labels) for op in group if op not in ours)
             if missing:
                 encoder.load()
-                ours = {}
-                for operation in hosts.share(missing):
-                    rows = []
-                    for row in encoder.each(operation.jpegs()):
-                        rows.append(row)
-                        bar.update()
-                    ours[operation.digest] = np.stack(rows)
-                for theirs in hosts.gather(ours):
-                    found |= theirs
-                bar.update(sum(len(op.labels) for op in missing if op.digest not in ours))
+                made = {
+                    op.digest: np.stack([*_counted(encoder.each(op.jpegs()), bar)]) for op in ours
+                }
+                found |= collections.ChainMap(*hosts.gather(made))
             for operation in missing:
                 _write(_path(encoder, operation), found[operation.digest])
             yield from (found[operation.digest] for operation in group)
+
+
+def _counted(rows: Iterator[np.ndarray], bar: tqdm) -> Iterator[np.ndarray]:
+    for row in rows:
+        bar.update()
+        yield row
 
 
 def _path(encoder: FrameEncoder, operation: Operation) -> epath.Path | None:

@@ -68,7 +68,7 @@ def recall(name: str, params: Params, state: jax.Array, evidence: jax.Array) -> 
         state, logits = network.apply({"params": params[name]}, state, evidence, params["pace"])
     else:
         logits = -((evidence[:, None] - centres) ** 2).sum(axis=-1) / 2
-    return state, jax.nn.softmax(logits, where=seen)
+    return state, jax.nn.softmax(jnp.asarray(logits), where=seen)
 
 
 Reader = PaperReader | Dinov2Reader

@@ -44,7 +44,8 @@ def describe(
     """
     rows = whiten(params["normalizer"], features)
     if "ranker" in params:
-        rows = jnp.column_stack([rows, Ranker().apply({"params": params["ranker"]}, rows)])
+        ranks = jnp.asarray(Ranker().apply({"params": params["ranker"]}, rows))
+        rows = jnp.column_stack([rows, ranks])
 
     def step(look: Look, row: jax.Array) -> tuple[Look, jax.Array]:
         count = look[1] + 1

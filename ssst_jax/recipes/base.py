@@ -11,8 +11,6 @@ from ssst_jax.stages.base import Params, Stage
 from ssst_jax.stored import Record
 from ssst_jax.training.checkpoints import Checkpoint
 
-FEWEST_STEPS = 200
-
 
 class Outline(NamedTuple):
     """What is known of a stage before any work."""
@@ -21,9 +19,10 @@ class Outline(NamedTuple):
     examples: float  # How many it trains on by default. With none, it takes no steps.
     supervised: bool = False
     reads_data: bool = True
+    fewest_steps: int = 200
 
     def steps(self, batch_size: int) -> int:
-        return max(FEWEST_STEPS, math.ceil(self.examples / batch_size)) if self.examples else 0
+        return max(self.fewest_steps, math.ceil(self.examples / batch_size)) if self.examples else 0
 
 
 class Plan(NamedTuple):

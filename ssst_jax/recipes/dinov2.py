@@ -51,7 +51,9 @@ class Dinov2Recipe(Recipe):
             return Outline((*shared, "ranked_frames", "sorter_learning_rate"), len(self._corpus))
         own = "trainable", "classifier_learning_rate", "own_look", "splicing", "self_training"
         examples = 0 if values["trainable"] == "head" else self._labelled_samples / 4
-        return Outline((*shared, *own, "prior", "drift"), examples, supervised=True)
+        return Outline(
+            (*shared, *own, "prior", "drift"), examples, supervised=True, fewest_steps=100
+        )
 
     def encoder_checksum(self, parent: Checkpoint | None) -> int | None:
         return parent.encoder_holder().checksums["params"] if parent else None
@@ -62,7 +64,7 @@ class Dinov2Recipe(Recipe):
         features = self._encoded(parent, precision)
         source = parent if parent.record.stage == "sorter" else self._origin
         available = source.params() if source else {}
-        inherited = {
+        inherited: Params = {
             name: available[name] for name in ("normalizer", "ranker") if name in available
         }
         if not inherited:

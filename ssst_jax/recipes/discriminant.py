@@ -20,7 +20,9 @@ _DAMPING = (
     2.0  # Added to each component's variance before whitening, so that faint ones stay faint.
 )
 _SHRINKAGE = 6.0  # Over the number of labelled videos.
-_RANK_NOISE = 0.07  # The rank's share of that shrinkage.
+_RANK_NOISE = (
+    5e-4  # The rank's share of that shrinkage: next to none, as it learned from every video.
+)
 _MOST_HEADS = 8
 _TRANSFER = 1 / 3  # Of a phase's evidence in the one video that taught it, how much others show.
 _BRIEF_SAMPLES = 3  # A phase that a video shows for this long counts by half.
@@ -102,8 +104,8 @@ class Discriminant:
     ) -> None:
         """Only the videos that `judged` indexes are left out in turn. The rest feed every head."""
         self._rows, self._labels = [rows[i] for i in judged], [labels[i] for i in judged]
-        self._groups = np.arange(len(judged)) % _MOST_HEADS
-        group_of = dict(zip(judged, self._groups.tolist(), strict=True))
+        self._groups = [index % _MOST_HEADS for index in range(len(judged))]
+        group_of = dict(zip(judged, self._groups, strict=True))
         self._held: dict[int | None, Moments] = {}
         for index, video in enumerate(zip(rows, labels, strict=True)):
             group, moments = group_of.get(index), Moments.of(*video, phase_count)
@@ -115,7 +117,7 @@ class Discriminant:
     def fit(self, others: Moments) -> Head:
         present = self.moments.counts > 0
         everything, heads, lacking = self.moments + others, [], []
-        for group in range(self._groups.max() + 1):
+        for group in range(max(self._groups) + 1):
             rest = self.moments + self._held[group] * -1
             lacking.append(rest.counts < 1e-6)
             rest = everything if lacking[-1].all() else rest + others

@@ -1,17 +1,19 @@
 """Stage 1: a GAN learns frame features from unlabelled frames."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import optax
-from jax.lax import stop_gradient
 
 from ssst_jax.config import IMAGE_SIZE
 from ssst_jax.models.gan import LATENT_SIZE, Gan
 from ssst_jax.stages.base import Batch, Metrics, Params, Stage
 from ssst_jax.stages.views import augment, jitter
+
+_NEGLIGIBLE = 1e-12
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,15 +45,13 @@ class GanStage(Stage):
         )
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
-        """Both players' losses in one sum. `stop_gradient` keeps each to its own parameters."""
+        """Both players' losses in one sum. Each reaches its own player's parameters alone."""
         view_key, z_key, real_key, fake_key = jax.random.split(key, 4)
         real = augment(view_key, batch.inputs)
-        fake = self.generate(params, jax.random.normal(z_key, (len(real), LATENT_SIZE)))
-        fake = jitter(fake_key, fake, self.gan_jitter)
         real_logits, real_z = self.discriminate(params, jitter(real_key, real, self.gan_jitter))
-        # These two passes compute the same values, so XLA runs their forward half once.
-        fake_logits, _ = self.discriminate(params, stop_gradient(fake))
-        fooling_logits, _ = self.discriminate(stop_gradient(params), fake)
+        z = jax.random.normal(z_key, (len(real), LATENT_SIZE))
+        fake = jitter(fake_key, self.generate(params, z), self.gan_jitter)
+        fake_logits, fooling_logits = _judged(self, params, fake)
         metrics = {
             "discriminator_loss": _bce(real_logits, 1.0) + _bce(fake_logits, 0.0),
             "generator_loss": _bce(fooling_logits, 1.0),
@@ -61,6 +61,28 @@ class GanStage(Stage):
             metrics["l1_loss"] = jnp.abs(self.generate(params, real_z) - real).mean()
             loss += self.l1_weight * metrics["l1_loss"]
         return loss, metrics
+
+
+@functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
+def _judged(stage: GanStage, params: Params, images: jax.Array) -> tuple[jax.Array, jax.Array]:
+    """The discriminator's logits twice: one copy trains it, and the other trains the images."""
+    return _judged_forward(stage, params, images)[0]
+
+
+def _judged_forward(stage: GanStage, params: Params, images: jax.Array) -> tuple[Any, Any]:
+    logits, pull_back = jax.vjp(lambda *inputs: stage.discriminate(*inputs)[0], params, images)
+    return (logits, logits), pull_back
+
+
+def _judged_backward(stage: GanStage, pull_back: Any, gradients: Any) -> tuple[Params, jax.Array]:
+    """One pass serves both. An image moves only its own logit, so its gradient can be rescaled."""
+    own, fooling = gradients
+    own = jnp.where(abs(own) < _NEGLIGIBLE, _NEGLIGIBLE, own)
+    params, images = pull_back(own)
+    return params, images * (fooling / own)[:, None, None, None]
+
+
+_judged.defvjp(_judged_forward, _judged_backward)
 
 
 def _bce(logits: jax.Array, target: float) -> jax.Array:

@@ -10,7 +10,7 @@ from ssst_jax.models.causal import MEMORY_SIZE, Memory
 from ssst_jax.stages.base import Batch, Metrics, Params, Stage
 
 _DIRECTIONS = ("memory", "hindsight")  # Only offline predictions use the second.
-_SHIFT, _NOISE = 0.25, 0.3  # Beside the evidence's own unit noise.
+_SHIFT, _NOISE = 0.4, 0.8  # Beside the evidence's own unit noise.
 _DECAY_STEPS = 30
 
 
@@ -43,18 +43,18 @@ class MemoryStage(Stage):
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
         evidence, phases = self._augment(key, batch).swapaxes(0, 1), batch.targets.T
-        start = jnp.zeros((evidence.shape[1], MEMORY_SIZE))
-        forward, backward = (
-            Memory(self.phase_count).apply({"params": params[name]}, start, evidence[::way])[1][
-                ::way
-            ]
-            for name, way in zip(_DIRECTIONS, (1, -1), strict=True)
-        )
+        forward = self._logits(params["memory"], evidence)
+        backward = self._logits(params["hindsight"], evidence[::-1])[::-1]
         truth = jax.nn.one_hot(phases, self.phase_count)
         weights = truth / jnp.sqrt(1 + truth.sum(axis=(0, 1)))  # A phase counts by its time's root.
         likelihoods = (jax.nn.log_softmax(forward) + jax.nn.log_softmax(backward)) / 2
         accuracy = 100 * jnp.mean(forward.argmax(axis=-1) == phases)
         return -(weights * likelihoods).sum() / weights.sum(), {"accuracy": accuracy}
+
+    def _logits(self, params: Params, evidence: jax.Array) -> jax.Array:
+        """[T, B, E] -> [T, B, K]."""
+        start = jnp.zeros((evidence.shape[1], MEMORY_SIZE))
+        return jnp.asarray(Memory(self.phase_count).apply({"params": params}, start, evidence)[1])
 
     def _augment(self, key: jax.Array, batch: Batch) -> jax.Array:
         """Gives each operation, and each of its phases, a look of its own."""

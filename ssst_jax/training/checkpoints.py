@@ -105,7 +105,8 @@ def save(folder: epath.Path, step: int, state: State, record: Record) -> None:
 def write(checkpoint: Checkpoint, parts: dict[str, Any]) -> None:
     """Saves named trees of arrays, with `checkpoint`'s fields and their checksums as metadata."""
     metadata = dataclasses.asdict(checkpoint) | {"checksums": _checksums(parts)}
-    path = metadata.pop("path")
+    path = checkpoint.path
+    del metadata["path"]
     try:
         _write(path.resolve(), parts, {"format_version": stored.FORMAT_VERSION, **metadata})
     except Exception as error:  # Orbax and TensorStore raise many kinds.

@@ -49,7 +49,8 @@ def train(
         batches = feed.batches(spans[0])
         for span, following in itertools.zip_longest(spans, spans[1:]):
             state, metrics = take_steps(stage, state, feed.on_device, batches, len(span))
-            batches = following and feed.batches(following)  # While the devices work.
+            if following:  # While the devices work.
+                batches = feed.batches(following)
             metrics, step = mesh.fetch(metrics), span.stop
             stopping = any(hosts.gather(terminated.is_set()))
             saving = stopping or step % checkpoint_every == 0 or step == record.steps

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-import numpy as np
 from etils import epath
 
 from ssst_jax.config import STAGES, TrainConfig
@@ -94,7 +93,7 @@ class Trainer:
         key = jax.random.fold_in(jax.random.PRNGKey(config.seed), number)
         inherited, stage, table, sampler = recipe.plan(record, parent, precision)
         if stage is None or table is None or sampler is None:
-            checkpoints.save(folder, 0, State(np.zeros((), np.int32), key, inherited, ()), record)
+            checkpoints.save(folder, 0, State(jax.numpy.zeros((), int), key, inherited, ()), record)
         else:
             state = initial_state(stage, key, inherited)
             if saved:

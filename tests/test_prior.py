@@ -1,0 +1,72 @@
+import itertools
+
+import numpy as np
+import pytest
+
+from ssst_jax.models import prior
+
+CENTRES = 1.5 * np.eye(4)
+USUAL = np.repeat([0, 1, 2, 3], 100)
+
+
+def label(truth, offsets=0.0, drift=0.15, rate=1):
+    """The accuracy online and offline, on noisy evidence."""
+    model = prior.learn([USUAL.repeat(rate)] * 3, CENTRES, drift)
+    evidence = CENTRES[truth] + offsets + np.random.default_rng(0).normal(size=(len(truth), 4))
+    _, followed = prior.follow(model, prior.begin(model), evidence.repeat(rate, axis=0))
+    filtered, entered = map(np.asarray, followed)
+    smoothed = prior.smooth(model, filtered, entered)
+    return [np.mean(each.argmax(axis=1)[::rate] == truth) for each in (filtered, smoothed)]
+
+
+def test_without_drift_it_is_an_exact_hidden_markov_model():
+    model = prior.learn([np.array([0, 0, 1, 1, 1, 2]), np.array([1, 0, 0, 2, 2])], np.eye(3), 0)
+    evidence = np.random.default_rng(0).normal(size=(5, 3))
+    likelihoods = (1 + ((evidence[:, None] - np.eye(3)) ** 2).sum(axis=-1) / 10) ** (-13 / 2)
+    expected = np.zeros((5, 3))
+    for path in map(np.array, itertools.product(range(3), repeat=5)):
+        chance = (model.start @ model.transitions)[path[0]] * model.transitions[
+            path[:-1], path[1:]
+        ].prod()
+        expected[range(5), path] += chance * likelihoods[range(5), path].prod()
+    expected /= expected.sum(axis=1, keepdims=True)
+    filtered, entered = map(np.asarray, prior.follow(model, prior.begin(model), evidence)[1])
+    assert filtered[-1] == pytest.approx(expected[-1], abs=1e-5)
+    assert prior.smooth(model, filtered, entered) == pytest.approx(expected, abs=1e-5)
+
+
+def test_it_learns_order_and_durations_and_never_names_an_unseen_phase():
+    model = prior.learn([np.repeat([0, -1, 2, 1], [200, 30, 20, 50])], CENTRES, 0.15)
+    assert model.transitions.sum(axis=1) == pytest.approx(1)
+    assert model.transitions[[0, 2], [2, 1]] == pytest.approx([1 / 200, 1 / 20], rel=0.03)
+    assert 0 < model.transitions[0, 1] < model.transitions[0, 2] / 100
+    filtered = prior.follow(model, prior.begin(model), CENTRES[[3] * 50])[1][0]
+    assert not filtered[:, 3].any()
+
+
+@pytest.mark.parametrize(
+    "truth",
+    [USUAL, USUAL[::-1], USUAL[230:], USUAL[:150], np.repeat([0, 2, 1, 2, 0], 100)],
+    ids=["usual", "backwards", "late start", "early stop", "unseen order"],
+)
+def test_it_follows_any_order_and_hindsight_helps(truth):
+    online, offline = label(truth)
+    assert 0.55 < online < offline > 0.9
+
+
+def test_it_recovers_from_being_misled():
+    misled = USUAL.copy()
+    misled[10:50] = 3
+    model = prior.learn([USUAL] * 3, CENTRES, 0.15)
+    said = prior.follow(model, prior.begin(model), 2 * CENTRES[misled])[1][0].argmax(axis=1)
+    assert said[np.array([49, 99, 199])].tolist() == [3, 0, 1]
+
+
+def test_a_long_stretch_that_resembles_the_next_phase_is_held():
+    truth = np.repeat([0, 1, 2, 3], [100, 800, 100, 100])
+    offsets = 0.55 * (truth == 1)[:, None] * (CENTRES[2] - CENTRES[1])
+    assert label(truth, offsets)[1] > label(truth, offsets, drift=0)[1] + 0.3
+
+
+def test_the_sampling_rate_makes_no_difference():
+    assert label(USUAL, rate=4) == pytest.approx(label(USUAL), abs=0.02)
