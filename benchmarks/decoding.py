@@ -23,7 +23,6 @@ from ssst_jax.data.video import Video, sample
 from ssst_jax.threads import cores
 
 _TARGET = 2
-SEVERAL = 4  # Videos, which share the minutes.
 CHECKED_SAMPLES = 40  # Past the first repeat of the footage.
 # `grab` decodes a frame, and only `retrieve` pays for converting it.
 OPENCV_LOOP = """
@@ -52,22 +51,16 @@ BASELINES = {"ffmpeg": ffmpeg, "OpenCV": opencv}
 
 
 def rows(options: Options) -> Iterator[table.Row]:
-    for case, ours, theirs in measure(options.scratch, options.decoding_minutes, options.footage):
-        yield table.versus(f"`ssst prepare`, {case}", "s", ours, theirs, _TARGET)
-
-
-def measure(
-    scratch: Path, minutes: float = 20, clip: Path | None = None
-) -> Iterator[tuple[str, float, dict[str, float]]]:
-    """Yields each case's label, our seconds, and each baseline's."""
-    gops = (videos.SHORT_GOP, videos.LONG_GOP)
-    for height, gop, count in itertools.product(videos.MEGABITS, gops, (1, SEVERAL)):
-        video = videos.make(scratch, height, gop, minutes / count, clip)
-        with tempfile.TemporaryDirectory(dir=scratch) as work:
+    gops, counts = (videos.SHORT_GOP, videos.LONG_GOP), map(int, options.decoding_videos.split(","))
+    for count, height, gop in itertools.product(counts, videos.MEGABITS, gops):
+        minutes = options.decoding_minutes / count
+        video = videos.make(options.scratch, height, gop, minutes, options.footage)
+        with tempfile.TemporaryDirectory(dir=options.scratch) as work:
             copies = _copies(video, Path(work, "source"), count)
             ours = _prepare(copies, Path(work, "data"))
             theirs = {name: _baseline(name, copies, Path(work, name)) for name in BASELINES}
-        yield f"{height}p, GOP {gop}, {count} x {minutes / count:g} min", ours, theirs
+        case = f"`ssst prepare`, {height}p, GOP {gop}, {count} x {minutes:g} min"
+        yield table.versus(case, "s", ours, theirs, _TARGET)
 
 
 def _copies(video: Path, folder: Path, count: int) -> list[Path]:

@@ -46,14 +46,14 @@ def train(scratch: Path, name: str, kill_after: float | None = None) -> bool:
 
 def outcome(workdir: Path) -> list[object]:
     """The checksums of every stage's whole state, its log, and the scores."""
-    states = [checkpoints.find(epath.Path(workdir), stage).checksums for stage in STAGES]
-    files = [*(f"{stage}/metrics.jsonl" for stage in STAGES), "metrics.json"]
+    states = [checkpoints.find(epath.Path(workdir), stage).checksums for stage in STAGES["paper"]]
+    files = [*(f"{stage}/metrics.jsonl" for stage in STAGES["paper"]), "metrics.json"]
     return [*states, *((workdir / name).read_text() for name in files)]
 
 
 def progress(workdir: Path) -> str:
     """Where a kill caught the run."""
-    begun = [stage for stage in STAGES if (workdir / stage).exists()]
+    begun = [stage for stage in STAGES["paper"] if (workdir / stage).exists()]
     saving = " (mid-save)" if list(workdir.glob("*/checkpoints/*tmp*")) else ""
     return (begun[-1] if begun else "start-up") + saving
 

@@ -31,6 +31,7 @@ class Options:
     width: int = _flag(TrainConfig.width, int, "Of the paper's encoder.")
     steps: int | None = _flag(None, int, "end_to_end: of each stage, in place of the recipe's.")
     decoding_minutes: float = _flag(20.0, float, "decoding: of video, in each case.")
+    decoding_videos: str = _flag("1,4", str, "decoding: counts of videos that share those minutes.")
     training_minutes: float = _flag(5.0, float, "end_to_end: of each generated video.")
     predict_minutes: float = _flag(40.0, float, "predict: of the video.")
     scored_videos: int = _flag(40, int, "commands: for `ssst score`.")

@@ -19,6 +19,7 @@ import numpy as np
 from PIL import Image
 
 from ssst_jax.data.phases import M2CAI16
+from ssst_jax.threads import cores
 
 VIDEOS = {"train": (27, 2504), "test": (14, 1929)}  # 67,608 and 27,006 frames.
 MODEL = ("--width=4", "--lstm_size=16", "--gan_steps=100", "--checkpoint_every=100000")
@@ -64,7 +65,7 @@ def measure(*arguments: str) -> str:
 
 
 def main(scratch: Path) -> None:
-    print(f"{os.cpu_count()} cores, Python {platform.python_version()}")
+    print(f"{cores()} cores, Python {platform.python_version()}")
     data = f"--data_dir={scratch / 'data'}"
     for copies in (1, 10):
         preparing = measure("prepare", f"--source={write_source(scratch, copies)}", data)

@@ -99,7 +99,7 @@ def test_flagfile(ssst, source, tmp_path):
 def test_shipped_flag_files_parse(path):
     compare.define(values := flags.FlagValues())
     assert values(["compare", f"--flagfile={path}"]) == ["compare"]
-    assert options.train_config(values).recipe == "paper"
+    assert options.train_config(values).recipe == ("dinov2" if "dinov2" in path.name else "paper")
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,10 @@ from etils import epath
 from helpers import SMALL, same
 from jax.flatten_util import ravel_pytree
 
-from ssst_jax.config import STAGES
+from ssst_jax import config
 from ssst_jax.training import checkpoints
 
+STAGES = config.STAGES["paper"]
 LAUNCH = Path(__file__).parents[1] / "launch"
 ENDLESS = ["--stage=gan", "--gan_steps=1000000", "--checkpoint_every=1000000"]
 
@@ -105,6 +106,22 @@ def test_two_processes_of_two_devices_agree_with_one(start, undisturbed, tmp_pat
     assert output.count("Report:") == 1
     assert [log.count("\n") for log in logs(tmp_path)] == [2, 2, 5]
     assert (tmp_path / "metrics.json").read_text() == (undisturbed / "metrics.json").read_text()
+
+
+def test_dinov2_on_two_processes_agrees_with_one(start, dinov2_flags, trained_dinov2, tmp_path):
+    flags = [
+        *dinov2_flags,
+        "--test_videos=c",
+        "--checkpoint_every=200",
+        f"--data_dir={tmp_path}/data",
+    ]
+    finish(start(tmp_path / "w", *flags, command=(LAUNCH / "local.sh", "2")))
+    ours, theirs = (
+        ravel_pytree(checkpoints.find(epath.Path(path), "classifier").params())[0]
+        for path in (tmp_path / "w", trained_dinov2)
+    )
+    assert np.linalg.norm(ours - theirs) < 1e-2 * np.linalg.norm(theirs)
+    assert len(list(tmp_path.glob("data/feature_cache/*/*.npz"))) == 4
 
 
 def test_a_checkpoint_from_one_device_resumes_on_two_processes(start, undisturbed, tmp_path):

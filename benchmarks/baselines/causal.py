@@ -69,9 +69,9 @@ class Memories(Stage):
 
     def forward(self, evidence: Tensor, phases: Tensor) -> Tensor:
         (count, _, size), phases, device = evidence.shape, phases.long(), evidence.device
-        shifts = 0.25 * torch.randn((count, self.phase_count + 1, size), device=device)
+        shifts = 0.4 * torch.randn((count, self.phase_count + 1, size), device=device)
         own = shifts.take_along_dim(phases[..., None], dim=1) + shifts[:, -1:]
-        noise = 0.3 * torch.randn(evidence.shape, device=device)
+        noise = 0.8 * torch.randn(evidence.shape, device=device)
         evidence = (evidence + own + noise).transpose(0, 1)
         forward, backward = self.memory(evidence), self.hindsight(evidence.flip(0)).flip(0)
         truth = functional.one_hot(phases.T, self.phase_count)
