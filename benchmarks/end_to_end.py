@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import decoding
+import machine
 import processes
 import table
 import videos
@@ -45,7 +46,7 @@ def rows(options: Options) -> Iterator[table.Row]:
 
 def model(options: Options, recipe: str) -> Path:
     """The workdir that `rows` left, or else one of the same shape, barely trained."""
-    for name in ("float32", "brief"):
+    for name in (machine.jax_on(options.device)["precision"], "brief"):
         if ((workdir := _workdir(options, recipe, name)) / "metrics.json").exists():
             return workdir
     brief = dataclasses.replace(options, source=None, fps=1, steps=2, training_minutes=0.4)

@@ -14,7 +14,10 @@ FRAME_SIZE = 72  # cropped from a frame of this size.
 STAGES = {"paper": ("gan", "sorter", "classifier"), "dinov2": ("encoder", "sorter", "classifier")}
 PRECISIONS = ("auto", "float32", "bfloat16")
 # The settings that `--init_from` takes from the model, since they shape its parameters.
-ARCHITECTURE = ("recipe", "width", "lstm_size", "encoder", "encoder_layers", "own_look")
+ARCHITECTURE = (
+    *("recipe", "width", "lstm_size", "context", "context_seconds"),
+    *("encoder", "encoder_layers", "own_look"),
+)
 
 _RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
     "paper": {

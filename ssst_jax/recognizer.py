@@ -12,6 +12,7 @@ from ssst_jax.data.preprocess import FramePreparer
 from ssst_jax.errors import UserError
 from ssst_jax.inference.encoder import FrameEncoder
 from ssst_jax.inference.labeller import Labeller
+from ssst_jax.progress import note
 from ssst_jax.stream import Stream, check_frame
 from ssst_jax.timeline import Timeline
 from ssst_jax.training import checkpoints
@@ -19,12 +20,13 @@ from ssst_jax.training import checkpoints
 Video = str | os.PathLike[str]
 
 
-def load(path: str | os.PathLike[str], precision: str = "auto") -> "Recognizer":
+def load(path: str | os.PathLike[str], precision: str | None = None) -> "Recognizer":
     """Opens a trained model: a workdir, an export, or one checkpoint of its classifier stage.
 
-    `precision` is that of DINOv2's matrix products: `float32`, `bfloat16`, or the faster here.
+    `precision` is that of DINOv2's matrix products: `float32`, `bfloat16`, or `auto` for the faster
+    here. By default, it is what training was given.
     """
-    if precision not in PRECISIONS:
+    if precision not in (*PRECISIONS, None):
         raise UserError(f"precision={precision!r}: choose one of {', '.join(PRECISIONS)}.")
     return Recognizer(checkpoints.find(epath.Path(path).expanduser(), "classifier"), precision)
 
@@ -35,8 +37,10 @@ class Recognizer:
     Predictions are online, from that sample and earlier ones, unless `offline` is set.
     """
 
-    def __init__(self, checkpoint: checkpoints.Checkpoint, precision: str = "auto") -> None:
+    def __init__(self, checkpoint: checkpoints.Checkpoint, precision: str | None = None) -> None:
         self.record, params = checkpoint.record, checkpoint.params()
+        if checkpoint.step < self.record.steps:
+            note(f"{checkpoint.path} is unfinished: it was to take {self.record.steps} steps.")
         self._labeller = Labeller(self.record, params)
         self._encoder = FrameEncoder(checkpoint, precision)
         self._encoder.load(params)

@@ -35,6 +35,7 @@ class Record:
     origin: "Record | None" = None  # The model that `--init_from` gave.
     # Of the encoder stage's parameters, when they are too large to repeat in every checkpoint.
     encoder_checksum: int | None = None
+    precision: str = "auto"  # As it was asked for. Prediction keeps to it.
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Record":
@@ -118,8 +119,8 @@ def reading(path: epath.Path) -> Iterator[None]:
         raise
     except Exception as error:  # Orbax and TensorStore raise many kinds.
         raise UserError(
-            f"{path}: the checkpoint is damaged ({cause(error)}). Restore it, or delete that one "
-            "folder and train again: training resumes from the checkpoint before it."
+            f"{path}: the checkpoint is damaged ({cause(error)}). Restore it. In a workdir, you "
+            "can instead delete that one folder and train again, from the checkpoint before it."
         ) from error
 
 

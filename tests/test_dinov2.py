@@ -171,6 +171,20 @@ def test_tuning_changes_the_last_blocks_alone(train, trained_dinov2, tmp_path):
     first, *_, last = read_rows(epath.Path(tmp_path / "w/encoder"), 100)
     assert last["loss"] < 0.9 * first["loss"]
     assert json.loads((tmp_path / "w/metrics.json").read_text())["strict"]["accuracy"]["mean"] > 90
+    more = ["--encoder_steps=103", "--checkpoint_every=1", "--encoder_learning_rate=0.01"]
+    train("--trainable=all", "--tuned_blocks=2", "--stage=encoder", *more)
+    assert same(params(tmp_path / "w")["encoder"], tuned)
+
+
+def test_a_refused_command_leaves_a_finished_run_as_it_was(
+    ssst, train, source, trained_dinov2, tmp_path
+):
+    workdir = shutil.copytree(trained_dinov2, tmp_path / "w")
+    assert "training videos differ" in train("--test_videos=a", fails=True)
+    paper = ["train", "--source", source, "--workdir", workdir]
+    assert "Give --recipe=dinov2" in ssst(*paper, fails=True)
+    assert "--encoder needs --recipe=dinov2" in ssst(*paper, "--encoder=x", fails=True)
+    assert (workdir / "run.json").read_text() == (trained_dinov2 / "run.json").read_text()
 
 
 @pytest.mark.parametrize(

@@ -48,10 +48,18 @@ def test_an_export_is_scored_only_on_videos_that_it_has_not_seen(ssst, exported,
     assert "trained on them: a, b." in shown
 
 
-def test_a_checkpoint_without_its_encoder_says_so(trained_dinov2, tmp_path):
+def test_a_checkpoint_without_its_encoder_says_so(ssst, trained_dinov2, tmp_path):
     shutil.copytree(trained_dinov2 / "classifier", tmp_path / "classifier")
     with pytest.raises(ssst_jax.UserError, match="use `ssst export`"):
         ssst_jax.load(tmp_path)
+    (tmp_path / "metrics.json").write_text("[]")
+    assert "head/kernel" in ssst("inspect", tmp_path)
+
+
+def test_a_model_is_found_from_inside_its_workdir(ssst, trained, monkeypatch):
+    monkeypatch.chdir(trained / "classifier")
+    assert json.loads(ssst("inspect", ".", "--json"))["scores"]
+    assert "in use" in ssst("export", "--model=.", "--out=checkpoints/99", fails=True)
 
 
 def test_the_documented_examples_run(exported, source, tmp_path, monkeypatch):
@@ -67,7 +75,9 @@ def test_the_documented_examples_run(exported, source, tmp_path, monkeypatch):
 
 
 def test_all_videos_train_a_model_with_no_scores(ssst, dinov2_flags, tmp_path):
+    (tmp_path / "metrics.json").write_text("An earlier model's.")
     ssst("train", *dinov2_flags, "--workdir", tmp_path, "--all_videos", "--trainable=head")
+    assert not (tmp_path / "metrics.json").exists()
     assert list(ssst_jax.load(tmp_path).record.train) == ["a", "b", "c", "unlabelled"]
     assert "no test videos" in ssst("evaluate", "--model", tmp_path, fails=True)
     assert json.loads(ssst("inspect", tmp_path, "--json"))["scores"] is None
@@ -79,8 +89,9 @@ def test_a_model_adapts_to_new_phases_and_keeps_what_it_knew(ssst, exported, sou
     flags = ["train", "--init_from", exported, "--workdir", tmp_path / "adapted", "--batch_size=8"]
     new = [*flags, "--source", tmp_path / "new", "--phases=close,sew,Open,unused"]
     assert "Leave that flag out" in ssst(*new, "--width=5", "--encoder_layers=1", fails=True)
+    assert "samples at 1 fps" in ssst(*new, "--fps=2", fails=True)
     assert "trained on a" in ssst(*flags, "--source", source, "--test_videos=a", fails=True)
-    ssst(*new, "--test_videos=y", "--classifier_steps=60", "--context_seconds=6", "--context=4")
+    ssst(*new, "--test_videos=y", "--classifier_steps=60")
     model = ssst_jax.load(tmp_path / "adapted")
     assert model.predict(tmp_path / "new/y.mp4").ids[[5, 15, 25]].tolist() == [2, 1, 0]
     assert len(model.record.seen) == 4
@@ -90,6 +101,14 @@ def test_a_model_adapts_to_new_phases_and_keeps_what_it_knew(ssst, exported, sou
         assert after["moments"]["counts"] / after["moments"]["counts"][1] == pytest.approx(
             [3, 1, 3, 0]
         )
+
+
+def test_a_stage_refuses_an_encoder_that_came_from_another_model(
+    ssst, dinov2_flags, trained_dinov2, tmp_path
+):
+    flags = ["train", *dinov2_flags, "--workdir", tmp_path]
+    ssst(*flags, "--init_from", trained_dinov2, "--stage=encoder", "--test_videos=c")
+    assert "--init_from was model" in ssst(*flags, "--stage=sorter", "--test_videos=a", fails=True)
 
 
 def test_the_papers_head_starts_from_the_phases_that_it_knew(ssst, trained, source, tmp_path):

@@ -127,7 +127,7 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_it_resumes(train, trai
     assert same(params(tmp_path / "w"), params(trained))
 
 
-def test_a_changed_array_is_noticed(copy):
+def test_a_changed_array_is_noticed_and_can_be_inspected(ssst, copy):
     path = copy / "classifier/checkpoints/60"
     changed = jax.tree.map(lambda leaf: leaf + 1, params(copy))
     ocp.save(copy / "changed", changed, checkpointable_name="params")
@@ -135,6 +135,7 @@ def test_a_changed_array_is_noticed(copy):
     (copy / "changed/params").rename(path / "params")
     with pytest.raises(UserError, match="its arrays have changed"):
         params(copy)
+    assert "head/kernel" in ssst("inspect", copy)
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(trained, tmp_path):

@@ -28,6 +28,7 @@ def run(values: flags.FlagValues) -> None:
         labelled=options.integers(values, "labelled"),
     )
     plan.chosen(config.recipe)  # Refuses a wrong name before any video is decoded.
+    options.check_recipe(values, config.recipe)
     cluster = options.cluster_config(values)
     from ssst_datasets.prepare import prepare
     from ssst_jax.training import hosts

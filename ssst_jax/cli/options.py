@@ -1,6 +1,7 @@
 """Flags that several commands share, and the configs that they become."""
 
 import dataclasses
+import sys
 import typing
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from absl import flags
 
 from ssst_jax.config import ClusterConfig, DataConfig, TrainConfig
 from ssst_jax.data.phases import Phases, parse_phases
+from ssst_jax.errors import some
 
 
 class _PathParser(flags.ArgumentParser):
@@ -130,6 +132,18 @@ def define_training(values: flags.FlagValues) -> None:
 def cluster_config(values: flags.FlagValues) -> ClusterConfig | None:
     cluster = ClusterConfig(values.coordinator, values.process_count, values.process_id)
     return cluster if values.distributed or cluster.coordinator else None
+
+
+def check_recipe(values: flags.FlagValues, recipe: str) -> None:
+    """Looks out for flags that belong to the other recipe, as their help begins by saying."""
+    other = "dinov2" if recipe == "paper" else "paper"
+    given = [
+        f"--{n}" for n in values if values[n].present and values[n].help.startswith(f"{other}:")
+    ]
+    if given and recipe == "paper":
+        raise flags.Error(f"{given[0]} needs --recipe=dinov2")
+    if given:
+        print(f"Only --recipe=paper uses {some(given)}.", file=sys.stderr)
 
 
 def train_config(values: flags.FlagValues) -> TrainConfig:

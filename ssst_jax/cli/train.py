@@ -29,6 +29,7 @@ def run(values: flags.FlagValues) -> None:
         raise flags.Error("--all_videos leaves no test videos. Give one flag or the other")
     if values.init_from:
         config, source = _adapting(values, config, source)
+    options.check_recipe(values, config.recipe)
     from ssst_datasets.prepare import prepare
     from ssst_jax.training import hosts
     from ssst_jax.workflows.train import train
@@ -43,7 +44,7 @@ def run(values: flags.FlagValues) -> None:
 def _adapting(
     values: flags.FlagValues, config: TrainConfig, source: DataConfig
 ) -> tuple[TrainConfig, DataConfig]:
-    """Takes the model's architecture and, unless told otherwise, its sampling rate."""
+    """Takes the model's architecture and sampling rate."""
     from ssst_jax import stored
 
     record = stored.read_record(values.init_from)

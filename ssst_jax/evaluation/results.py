@@ -38,11 +38,11 @@ class Results:
         return score(videos, self.task.phases, self.task.order_known)
 
 
-def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation], precision: str) -> Results:
+def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Results:
     """Labels prepared operations as `Recognizer` would their files, online and offline."""
     task, params = checkpoint.record.task, checkpoint.params()
     labeller, online, offline = Labeller(checkpoint.record, params), {}, {}
-    encoded = features_of(FrameEncoder(checkpoint, precision), operations)
+    encoded = features_of(FrameEncoder(checkpoint), operations)
     for operation, features in zip(operations, encoded, strict=True):
         online[operation] = Timeline(task.phases, task.fps, labeller.label(features, False))
         if labeller.can_look_back:

@@ -36,11 +36,13 @@ def _dinov2(network: dinov2.Dinov2, params: Params, frames: jax.Array) -> jax.Ar
 class FrameEncoder:
     """The encoder behind a checkpoint. Call `load` before encoding anything."""
 
-    def __init__(self, checkpoint: Checkpoint, precision: str = "auto") -> None:
+    def __init__(self, checkpoint: Checkpoint, precision: str | None = None) -> None:
         self._holder = checkpoint.encoder_holder()
         self.checksum = self._holder.checksums["params"]
         self.pretrained = checkpoint.record.settings["recipe"] == "dinov2"
-        self.precision = resolve(precision) if self.pretrained else "float32"
+        self.precision = (
+            resolve(precision or checkpoint.record.precision) if self.pretrained else "float32"
+        )
         self._copies: list[Params] = []
 
     def load(self, params: Params | None = None) -> None:

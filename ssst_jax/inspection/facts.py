@@ -9,6 +9,7 @@ from etils import epath
 
 from ssst_jax import stored
 from ssst_jax.errors import UserError
+from ssst_jax.progress import note
 from ssst_jax.training import checkpoints
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.workflows.run import scores_of
@@ -70,7 +71,16 @@ def _stage(record: stored.Record, step: int) -> Facts:
 
 
 def _arrays(checkpoint: Checkpoint) -> dict[str, np.ndarray]:
-    leaves = jax.tree.leaves_with_path(checkpoint.whole_params())
+    """Whatever can be read, since a broken model is worth looking into."""
+    params = checkpoint.params(checked=False)
+    if not checkpoint.holds({"params": params}):
+        note(f"{checkpoint.path}: its arrays have changed since it was saved.")
+    try:
+        if (holder := checkpoint.encoder_holder()) != checkpoint:
+            params["encoder"] = holder.params()["encoder"]
+    except UserError as error:
+        note(str(error))
+    leaves = jax.tree.leaves_with_path(params)
     return {jax.tree_util.keystr(path, simple=True, separator="/"): leaf for path, leaf in leaves}
 
 

@@ -30,7 +30,7 @@ def load_dinov2(name: str) -> dict[str, Any]:
         # A model that was saved with a classifier on top has this prefix.
         weights = {k.removeprefix("dinov2."): v.astype(np.float32) for k, v in weights.items()}
         return _renamed(weights, config["num_hidden_layers"], config["num_attention_heads"])
-    except (ValueError, KeyError, safetensors.SafetensorError) as error:
+    except (ValueError, KeyError, AttributeError, safetensors.SafetensorError) as error:
         raise UserError(f"--encoder={name}: not a whole model ({error!r}). {_REMEDY}") from error
 
 

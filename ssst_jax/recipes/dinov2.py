@@ -136,8 +136,9 @@ class Dinov2Recipe(Recipe):
         if not record.steps:
             return Plan(inherited)
         corpus = Corpus([labelled[index] for index in judged])
-        length = int(min(_SPLICED_LENGTH, np.median(corpus.lengths)))
-        inherited["pace"] = np.asarray(length / np.median(corpus.lengths), np.float32)
+        usual = np.median([(operation.labels >= 0).sum() for operation in corpus.operations])
+        length = int(min(_SPLICED_LENGTH, usual))
+        inherited["pace"] = np.asarray(length / usual, np.float32)
         sizes = {"phase_count": len(record.task.phases), "evidence_size": len(head.bias)}
         sampler = batches.splice_sampler(corpus, length, settings["splicing"])
         stage = MemoryStage.of(settings | sizes)

@@ -1,6 +1,7 @@
 """Every orbax call. A checkpoint is `<stage folder>/checkpoints/<step>/`."""
 
 import dataclasses
+import os
 import re
 import zlib
 from typing import Any
@@ -13,7 +14,7 @@ from orbax.checkpoint import v1 as ocp
 
 from ssst_jax import stored
 from ssst_jax.errors import UserError
-from ssst_jax.files import children
+from ssst_jax.files import children, on_bucket
 from ssst_jax.stages.base import Params, State
 from ssst_jax.stored import Record
 from ssst_jax.training import hosts
@@ -32,15 +33,20 @@ class Checkpoint:
     @property
     def folder(self) -> epath.Path:
         """The stage's folder."""
-        return self.path.parent.parent
+        whole = self.path if on_bucket(self.path) else os.path.abspath(self.path)  # noqa: PTH100
+        return epath.Path(whole).parent.parent
 
     @property
     def exported(self) -> bool:
         return "training" not in self.checksums
 
-    def params(self) -> Params:
-        """The parameters, as NumPy arrays."""
-        return self._load({"params": None})["params"]
+    def params(self, checked: bool = True) -> Params:
+        """The parameters, as NumPy arrays. Unless `checked`, they may fail their checksum."""
+        return self._load({"params": None}, checked)["params"]
+
+    def holds(self, parts: dict[str, Any]) -> bool:
+        """Whether these are the arrays that were saved."""
+        return _checksums(parts).items() <= self.checksums.items()
 
     def whole_params(self) -> Params:
         """The parameters, with an encoder that is kept apart."""
@@ -67,13 +73,13 @@ class Checkpoint:
         return State(params=loaded["params"], **loaded["training"])
 
     @hosts.on_lead
-    def _load(self, parts: dict[str, Any]) -> dict[str, Any]:
+    def _load(self, parts: dict[str, Any], checked: bool = True) -> dict[str, Any]:
         with stored.reading(self.path), _alone():
             loaded = {
                 name: ocp.load(self.path.resolve(), like, checkpointable_name=name)
                 for name, like in parts.items()
             }
-            if not _checksums(loaded).items() <= self.checksums.items():
+            if checked and not self.holds(loaded):
                 raise ValueError("its arrays have changed since it was saved")
         return loaded
 
@@ -117,8 +123,12 @@ def write(checkpoint: Checkpoint, parts: dict[str, Any]) -> None:
 
 
 def _prune(folder: epath.Path) -> None:
-    """Keeps the newest whole checkpoints."""
+    """Keeps the newest whole checkpoints, and any encoder that a later stage was trained with."""
     kept = stored.saved(folder)[-KEPT:]
+    if folder.name == "encoder":
+        later = (at(path) for stage in children(folder.parent) for path in stored.saved(stage))
+        needed = {checkpoint.record.encoder_checksum for checkpoint in later}
+        kept += [path for path in stored.saved(folder) if at(path).checksums["params"] in needed]
     for entry in children(folder / "checkpoints"):  # With what any failed save left behind.
         if entry not in kept and re.fullmatch(r"\d+(\.orbax-checkpoint-tmp.*)?", entry.name):
             entry.rmtree()

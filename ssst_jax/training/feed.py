@@ -27,7 +27,9 @@ class Feed:
         self._table, self._sampler, self._size, self._seeds = table, sampler, batch_size, seeds
         memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
         fits = table.nbytes <= (_DEVICE_SHARE * memory if memory else _CPU_BYTES)
-        self.on_device = mesh.replicate(table[np.arange(len(table))]) if fits else None
+        # Small tables are padded to a few lengths, so that other folds and data compile nothing.
+        length = 1 << len(table).bit_length() if table.nbytes <= _CPU_BYTES else len(table)
+        self.on_device = mesh.replicate(table[np.arange(length) % len(table)]) if fits else None
         self.steps_per_call = LOG_EVERY * (10 if fits and jax.default_backend() != "cpu" else 1)
 
     def batches(self, steps: range) -> Batch:

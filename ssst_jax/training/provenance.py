@@ -79,7 +79,7 @@ def check_parent(parent: Checkpoint, child: Record) -> None:
             f"{parent.record.steps}. Finish it with --stage={stage}, or add "
             f"--{stage}_steps={parent.step} to build on it as it is."
         )
-    shared = [name for name in ARCHITECTURE if child.settings.get(name)]
+    shared = [name for name in ARCHITECTURE if child.settings.get(name)] + ["init_from"]
     if differences := _differences(parent.record, child, shared):
         raise UserError(
             f"{parent.path} does not suit this {child.stage} stage: {'; '.join(differences)}. "

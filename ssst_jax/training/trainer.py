@@ -125,6 +125,7 @@ class Trainer:
             train={op.name: op.digest for op in self.operations if outline.reads_data},
             parent=parent.record if parent else None,
             versions=provenance.versions(),
+            precision=values["precision"],
             origin=self.origin.record if self.origin else None,
             encoder_checksum=self._recipes[values["recipe"]].encoder_checksum(parent),
         )

@@ -57,7 +57,7 @@ def compare(
                 own = folder / f"labelled_{count or 'all'}" / name
                 chain = _train(trainer, model, dataclasses.replace(config, seed=seed), own)
                 first.setdefault(name, chain)
-                results[name] = predict_all(chain[-1], split.test, config.precision)
+                results[name] = predict_all(chain[-1], split.test)
             Run.of(data, split, notices).save(folder)
             results[BASELINE] = guess_commonest(data.task, split.train, split.test)
             for name, fold in results.items():

@@ -98,7 +98,6 @@ def report(
     notices: Sequence[str],
     out: epath.Path,
     show_frames: bool = False,
-    precision: str = "auto",
 ) -> Outcome:
     """Scores a classifier on a split's test videos, and writes the results into `out`."""
     record = checkpoint.record
@@ -106,12 +105,12 @@ def report(
         notices = [*notices, f"The classifier is unfinished: it stopped at step {checkpoint.step}."]
     if show_frames:
         notices = [*notices, "This report shows patients' frames. Take care whom you send it to."]
-    results = predict_all(checkpoint, split.test, precision)
+    results = predict_all(checkpoint, split.test)
     references = {"offline": results.offline} if results.offline else {}
     if split.train:
         references["commonest_phase"] = guess_commonest(record.task, split.train, split.test)
     if split.validation:
-        references["validation"] = predict_all(checkpoint, split.validation, precision)
+        references["validation"] = predict_all(checkpoint, split.validation)
     return _write(checkpoint, split, results, references, notices, out, show_frames)
 
 

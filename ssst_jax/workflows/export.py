@@ -21,8 +21,10 @@ def export(model: epath.Path, out: epath.Path) -> None:
         )
     if children(out) or (out.exists() and not out.is_dir()):
         raise UserError(f"{out} exists, and is left as it is. Give a new folder as --out.")
-    if epath.Path().resolve() == out.resolve():
-        raise UserError("--out is the current folder. Give a new one, such as --out=model.")
+    out = out.resolve()
+    if out == epath.Path().resolve() or (out.parent.name == "checkpoints" and out.name.isdecimal()):
+        raise UserError(f"{out} is in use. Give a new folder, such as --out=model.")
+    out.parent.mkdir(parents=True, exist_ok=True)
     record, scores = _anonymous(checkpoint.record), scores_of(checkpoint)
     exported = checkpoints.Checkpoint(out, checkpoint.step, record, {}, scores)
     checkpoints.write(exported, {"params": checkpoint.whole_params()})

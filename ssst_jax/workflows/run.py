@@ -69,10 +69,10 @@ def scores_of(checkpoint: Checkpoint) -> dict[str, Any] | None:
         return checkpoint.scores
     path = checkpoint.folder.parent / "metrics.json"
     try:
-        metrics = json.loads(path.read_text()) if path.exists() else {}
-    except ValueError as error:
-        raise UserError(f"{path}: it is damaged. Run `ssst evaluate`.") from error
-    if metrics.get("checksum") != checkpoint.checksums["params"]:
+        metrics = json.loads(path.read_text())
+        if metrics["checksum"] != checkpoint.checksums["params"]:
+            return None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
         return None
     protocols = {name: metrics[name] for name in metrics if name.startswith(("strict", "relaxed"))}
     protocols |= {"offline": metrics["offline"]["strict"]} if "offline" in metrics else {}
