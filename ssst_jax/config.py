@@ -25,12 +25,14 @@ _RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
         "classifier_learning_rate": 4e-3,
         "trainable": "head",
         "prior": False,
+        "drift": 0.0,
     },
     "dinov2": {
         "sorter_learning_rate": 2e-3,
         "classifier_learning_rate": 2e-2,
         "trainable": "temporal",
         "prior": True,
+        "drift": 0.15,
     },
 }
 
@@ -102,7 +104,9 @@ class TrainConfig:
     prior: bool | None = _setting(
         None, "Filters online predictions by the workflow prior. By default, for dinov2 alone."
     )
-    drift: float = _setting(0.15, "The prior's variance of a stretch's own look.", most=10)
+    drift: float | None = _setting(
+        None, "The prior's variance of a stretch's own look. By default, the recipe's.", most=10
+    )
 
     width: int = _setting(64, "paper: channels of the encoder's first layer.", 1, 512)
     lstm_size: int = _setting(128, "paper: the LSTM's hidden units.", 1, 4096)
