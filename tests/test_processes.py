@@ -43,6 +43,7 @@ def start(source, tmp_path_factory):
             "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0.1",
         }
         settings = [f"--source={source}", "--test_videos=b,c", *SMALL, "--checkpoint_every=3"]
+        settings.append("--precision=float32")  # In bfloat16, another order of sums shows more.
         arguments = [*command, "train", f"--workdir={workdir}", *settings, "--classifier_steps=12"]
         with (log := folder / f"{len(started)}.log").open("w") as output:
             process = subprocess.Popen(
@@ -113,6 +114,7 @@ def test_dinov2_on_two_processes_agrees_with_one(start, dinov2_flags, trained_di
         *dinov2_flags,
         "--test_videos=c",
         "--checkpoint_every=200",
+        "--precision=auto",
         f"--data_dir={tmp_path}/data",
     ]
     finish(start(tmp_path / "w", *flags, command=(LAUNCH / "local.sh", "2")))

@@ -129,7 +129,7 @@ def test_a_damaged_checkpoint_is_named_and_the_one_before_it_resumes(train, trai
 
 def test_a_changed_array_is_noticed_and_can_be_inspected(ssst, copy):
     path = copy / "classifier/checkpoints/60"
-    changed = jax.tree.map(lambda leaf: leaf + 1, params(copy))
+    changed = jax.tree.map(lambda leaf: np.asarray(leaf + 1), params(copy))
     ocp.save(copy / "changed", changed, checkpointable_name="params")
     shutil.rmtree(path / "params")
     (copy / "changed/params").rename(path / "params")
