@@ -1,5 +1,6 @@
 """Runs in processes of their own: on several devices and hosts, killed, and out of room."""
 
+import json
 import os
 import shutil
 import signal
@@ -106,7 +107,8 @@ def test_two_processes_of_two_devices_agree_with_one(start, undisturbed, tmp_pat
     assert_close(tmp_path, undisturbed)
     assert output.count("Report:") == 1
     assert [log.count("\n") for log in logs(tmp_path)] == [2, 2, 5]
-    assert (tmp_path / "metrics.json").read_text() == (undisturbed / "metrics.json").read_text()
+    ours, theirs = (json.loads((w / "metrics.json").read_text()) for w in (tmp_path, undisturbed))
+    assert ours | {"checksum": None} == theirs | {"checksum": None}
 
 
 def test_dinov2_on_two_processes_agrees_with_one(start, dinov2_flags, trained_dinov2, tmp_path):

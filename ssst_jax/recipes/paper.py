@@ -38,7 +38,8 @@ class PaperRecipe(Recipe):
 
     def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
         corpus, phase_count = self._corpus, len(record.task.phases)
-        settings = dict(record.settings, phase_count=phase_count, precision=precision)
+        settings: dict[str, Any] = {"phase_count": phase_count, "precision": precision}
+        settings |= record.settings
         if record.stage == "gan":
             return Plan({}, GanStage.of(settings), corpus.frames, batches.frame_sampler(corpus))
 
