@@ -1,5 +1,6 @@
 """The training loop. The data stays on the device, and nothing waits for it between logs."""
 
+import abc
 from collections.abc import Callable
 from typing import Any
 
@@ -18,14 +19,15 @@ def use(device: str) -> torch.device:
     return torch.device("cuda")
 
 
-class Stage(nn.Module):
+class Stage(nn.Module, abc.ABC):
     """`forward(inputs, targets)` gives the loss."""
 
     clipping: float | None = None
     decay_steps: int | None = None
 
+    @abc.abstractmethod
     def optimizer(self) -> torch.optim.Optimizer:
-        raise NotImplementedError
+        """Over the parameters that learn."""
 
 
 class Trainer:
