@@ -122,6 +122,26 @@ def test_unclear_files_name_the_cause(content, message):
         ids(content)
 
 
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ("1.2.3,901,0", "'1.2.3' is not a time"),
+        (",901,0", "'' is not a time"),
+        ("900", "'' is not a time"),
+        ("900,nan,0\nx,902,0", "'nan' is not a time"),
+        ("900,x,0\n901,902,0,1", "'x' is not a time"),
+        ("x,901,0,1", "it has more cells"),
+        ('900,x,0\n901,902,"0\n902,903,0', "'x' is not a time"),
+        ('900,901,"0\n901,902,0', 'a " is not closed'),
+        ("899.5,901,0", "it starts at 899.5, but row 1800 lasts"),
+    ],
+)
+def test_a_long_table_names_its_first_fault(rows, message):
+    above = "".join(f"{n},{n + 1},0\n\n" for n in range(900))
+    with pytest.raises(UserError, match=f"^x.csv, row 1802: {message}"):
+        ids("start,end,phase\n" + above + rows)
+
+
 @pytest.mark.parametrize("seed", range(30))
 def test_any_labelling_reads_back_from_any_table(seed):
     rng = np.random.default_rng(seed)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ssst_jax.data.phases import MAX_PHASES, UNLABELLED, Phases, known_phases, name_key
-from ssst_jax.data.tables import LabelTable, Span
+from ssst_jax.data.tables import LabelTable
 from ssst_jax.errors import UserError
 from ssst_jax.progress import note
 
@@ -67,7 +67,7 @@ def check_names(table: LabelTable, phases: Phases) -> dict[str, int]:
         known = {}  # Numbers are these phases' names, so they cannot be ids too.
     known |= {name_key(phase): index for index, phase in enumerate(phases)}
     ids = {"": UNLABELLED}
-    for span in table.spans:
+    for span in table.first_spans():
         if span.name in ids:
             continue
         if name_key(span.name) not in known:
@@ -84,17 +84,17 @@ def to_intervals(table: LabelTable, phases: Phases, rate: float) -> Intervals:
     ids, last = check_names(table, phases), table.spans[-1]
     if _reach(last) / rate > MAX_HOURS * 3600:
         raise UserError(f"{table.file}, row {last.row}: past the limit of {MAX_HOURS} hours.")
-    starts, ends, names, _ = zip(*table.spans, strict=True)
+    spans = table.spans
     return Intervals(
-        np.array(starts) / rate, np.array(ends) / rate, np.array([ids[name] for name in names])
+        spans.start / rate, spans.end / rate, np.array([ids[name] for name in spans.name])
     )
 
 
 def shifted(table: LabelTable, frames: int) -> LabelTable:
     """The table with `frames` added to every start and end."""
-    spans = [
-        span._replace(start=span.start + frames, end=span.end + frames) for span in table.spans
-    ]
+    spans = table.spans.copy()
+    spans.start += frames
+    spans.end += frames
     return dataclasses.replace(table, spans=spans)
 
 
@@ -116,7 +116,7 @@ def check_length(table: LabelTable, rate: float, video_seconds: float, fps: floa
         )
 
 
-def _reach(span: Span) -> float:
+def _reach(span: np.record) -> float:
     return span.end if math.isfinite(span.end) else span.start
 
 
@@ -127,7 +127,7 @@ def infer_phases(tables: Sequence[LabelTable]) -> Phases:
     for table in tables:
         length = _reach(table.spans[-1]) or 1.0
         starts: dict[str, float] = {}
-        for span in table.spans:
+        for span in table.first_spans():
             if span.name:
                 spellings.setdefault(key := name_key(span.name), " ".join(span.name.split()))
                 starts.setdefault(key, span.start / length)
@@ -143,7 +143,7 @@ def infer_phases(tables: Sequence[LabelTable]) -> Phases:
     if len(numbers) == len(spellings):
         return tuple(sorted(numbers, key=int))
     if numbers:
-        file = next(t.file for t in tables if any(name_key(s.name) in numbers for s in t.spans))
+        file = next(t.file for t in tables if any(name_key(n) in numbers for n in t.spans.name))
         raise UserError(f"{file}: it gives ids among names. List the names in order with --phases.")
     _check_spelling(tables)
     order = sorted(spellings, key=lambda key: statistics.median(first_starts[key]))
@@ -152,16 +152,17 @@ def infer_phases(tables: Sequence[LabelTable]) -> Phases:
 
 def _check_spelling(tables: Sequence[LabelTable]) -> None:
     """Refuses a name that occurs once and is nearly a usual one: a slip would become a phase."""
-    places = collections.defaultdict(list)
+    counts = collections.Counter(name_key(name) for table in tables for name in table.spans.name)
+    places: dict[str, tuple[str, np.record]] = {}
     for table in tables:
-        for span in table.spans:
-            places[name_key(span.name)].append((table.file, span))
-    usual = [key for key, found in places.items() if len(found) > 1]
-    for key, ((file, span), *others) in places.items():
-        if others or any(map(str.isdecimal, key)):
+        for span in table.first_spans():
+            places.setdefault(name_key(span.name), (table.file, span))
+    usual = [key for key in places if counts[key] > 1]
+    for key, (file, span) in places.items():
+        if counts[key] > 1 or any(map(str.isdecimal, key)):
             continue
         for match in difflib.get_close_matches(key, usual, n=1, cutoff=0.88):
             raise UserError(
                 f"{file}, row {span.row}: {span.name!r} occurs only here. If it means "
-                f"{places[match][0][1].name!r}, correct it. If not, list the phases with --phases."
+                f"{places[match][1].name!r}, correct it. If not, list the phases with --phases."
             )

@@ -1,5 +1,6 @@
 """Phase lists, and how names in label files are matched to them."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -24,6 +25,7 @@ M2CAI16: Phases = (
 CHOLEC80: Phases = M2CAI16[1:]
 
 
+@functools.lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
     """What is left of a name without its letter case, spaces and stray punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold().strip().removeprefix("'").rstrip(".")

@@ -7,6 +7,7 @@ import itertools
 import re
 import zipfile
 from collections.abc import Iterator
+from typing import Any
 
 import charset_normalizer
 
@@ -15,6 +16,7 @@ from ssst_jax.errors import UserError
 TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
 MAX_TABLE_BYTES = 64 << 20
 _MAX_COLUMNS = 100
+_NUMBER = re.compile(r"[\d:.,]+")
 
 Rows = Iterator[list[str]]
 
@@ -45,11 +47,11 @@ def readings(name: str, content: bytes) -> Iterator[tuple[str, Rows]]:
     yield " ", map(_split_at_spaces, io.StringIO(str(text), newline=None))
 
 
-def _closed_quotes(name: str, rows: Rows, separator: str) -> Rows:
-    """Refuses a stray quotation mark, which would swallow the rows after it."""
+def _closed_quotes(name: str, rows: Any, separator: str) -> Rows:
+    """A CSV reader's rows. Refuses a stray quotation mark, which would swallow those after it."""
     swallowed = re.compile(rf"[\r\n](\d.*{re.escape(separator)}|.*{re.escape(separator)}\d)")
     for number, row in enumerate(rows, start=1):
-        if any(map(swallowed.search, row)):
+        if rows.line_num > number and any(map(swallowed.search, row)):
             raise UserError(f'{name}, row {number}: a " is not closed. Remove it, or close it.')
         yield row
 
@@ -57,7 +59,9 @@ def _closed_quotes(name: str, rows: Rows, separator: str) -> Rows:
 def _split_at_spaces(line: str) -> list[str]:
     """Each leading number is a cell, and so is all that follows: a name may hold spaces."""
     words = line.split()
-    numbers = list(itertools.takewhile(re.compile(r"[\d:.,]+").fullmatch, words))
+    if len(words) < 3:
+        return words
+    numbers = list(itertools.takewhile(_NUMBER.fullmatch, words))
     name = words[len(numbers) :]
     return [*numbers, " ".join(name)] if numbers and name else words
 

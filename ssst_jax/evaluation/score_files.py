@@ -69,7 +69,7 @@ def _phases_of(pairs: list[tuple[LabelTable, LabelTable]]) -> Phases:
         both = labels.infer_phases([table for pair in pairs for table in pair])
         return both if known_phases(both) else phases
     for _, prediction in pairs:
-        numbered = any(name_key(span.name).isdecimal() for span in prediction.spans)
+        numbered = any(name_key(name).isdecimal() for name in set(prediction.spans.name))
         if numbered and not phases[0].isdecimal():
             raise UserError(f"{prediction.file}: it gives ids. List their names with --phases.")
     if phases[0].isdecimal():  # Numbers alone: a wrong one is a wrong answer, not a slip.

@@ -81,14 +81,20 @@ class Scores:
 
 def score(videos: Mapping[str, Labelling], phases: Phases, order_known: bool) -> Scores:
     """Scores labelled time. The relaxed protocols need the phases in an agreed order."""
-    labelled, count = [video.labelled() for video in videos.values()], len(phases)
-    protocols = {"strict": Protocol(_stack([_strict(video, count) for video in labelled]))}
-    for name, mended in (("relaxed_official", False), ("relaxed_corrected", True)):
-        if order_known:
-            rows = [_values(video, _forgiven(video, count, mended), count) for video in labelled]
-            protocols[name] = Protocol(_stack(rows), propagated=("jaccard", "recall"))
-    pairs = np.concatenate([video.truth * count + video.predicted for video in labelled])
-    confusion = np.bincount(pairs, minlength=count**2).reshape(count, count)
+    count, strict = len(phases), []
+    relaxed: dict[str, list[dict[str, Any]]] = {}
+    confusion = np.zeros((count, count), int)
+    for video in map(Labelling.labelled, videos.values()):
+        strict.append(_strict(video, count))
+        for name, mended in (("relaxed_official", False), ("relaxed_corrected", True)):
+            if order_known:
+                values = _values(video, _forgiven(video, count, mended), count)
+                relaxed.setdefault(name, []).append(values)
+        pairs = video.truth * count + video.predicted
+        confusion += np.bincount(pairs, minlength=count**2).reshape(count, count)
+    protocols = {"strict": Protocol(_stack(strict))}
+    for name, rows in relaxed.items():
+        protocols[name] = Protocol(_stack(rows), propagated=("jaccard", "recall"))
     return Scores(tuple(videos), phases, protocols, confusion)
 
 
