@@ -6,20 +6,28 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ssst_jax.models import conv, cpu_conv
+from ssst_jax.models.convolution import layer, patches, products, winograd
 from ssst_jax.models.lstm import Lstm
 
 
 @pytest.mark.parametrize(
-    ("size", "precision", "tolerance"),
-    [((2, 2), "float32", 1e-4), ((8, 12), "float32", 1e-4), ((8, 12), "bfloat16", 0.3)],
+    ("scheme", "size", "precision", "tolerance"),
+    [
+        (patches, (2, 2), "float32", 1e-4),
+        (patches, (6, 10), "float32", 1e-4),
+        (patches, (8, 12), "bfloat16", 0.3),
+        (winograd, (4, 4), "float32", 1e-4),
+        (winograd, (8, 12), "float32", 1e-4),
+        (winograd, (8, 12), "bfloat16", 0.4),
+    ],
 )
 @pytest.mark.parametrize(("name", "channels"), [("down", (3, 5)), ("up", (5, 3))])
 def test_cpu_convolutions_match_lax_in_values_and_gradients(
-    name, channels, size, precision, tolerance
+    name, channels, scheme, size, precision, tolerance, monkeypatch
 ):
+    monkeypatch.setattr(products, "_scheme", lambda *_: scheme)
     fast, stock = (
-        functools.partial(getattr(m, name), precision=precision) for m in (cpu_conv, conv)
+        functools.partial(getattr(m, name), precision=precision) for m in (products, layer)
     )
     rng = np.random.default_rng(0)
     images = rng.standard_normal((2, *size, 3), np.float32)
@@ -33,6 +41,13 @@ def test_cpu_convolutions_match_lax_in_values_and_gradients(
     ours, theirs = (jax.jit(with_gradients, static_argnums=0)(form) for form in (fast, stock))
     for got, expected in zip(ours, theirs, strict=True):
         np.testing.assert_allclose(got, expected, atol=tolerance)
+
+
+def test_winograd_is_chosen_for_large_even_maps_alone():
+    kernel = np.zeros((4, 4, 64, 128))
+    assert products._scheme((32, 16, 16), kernel) is winograd
+    assert products._scheme((1, 16, 16), kernel) is patches
+    assert products._scheme((32, 16, 17), kernel) is patches
 
 
 def test_lstm_matches_the_cell_in_flax():

@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from ssst_jax.models.conv import Resample
+from ssst_jax.models.convolution.layer import Resample
 
 SPATIAL_INIT = nn.initializers.normal(0.02)
 LAYERS = 4

@@ -3,7 +3,7 @@
 import flax.linen as nn
 import jax
 
-from ssst_jax.models.conv import Resample
+from ssst_jax.models.convolution.layer import Resample
 from ssst_jax.models.encoder import SPATIAL_INIT, Encoder, sample_norm
 
 LATENT_SIZE = 100

@@ -23,3 +23,8 @@ def product(subscripts: str, first: jax.Array, second: jax.Array, precision: str
     """An einsum whose inputs are rounded to `precision`, and whose result is float32."""
     operands = first.astype(precision), second.astype(precision)
     return jnp.einsum(subscripts, *operands, preferred_element_type=jnp.float32)
+
+
+def as_bits(array: jax.Array) -> jax.Array:
+    """The array as integers, to move it: XLA's CPU backend would widen bfloat16 to copy it."""
+    return array.view(f"uint{8 * array.itemsize}")

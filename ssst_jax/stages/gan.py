@@ -50,15 +50,17 @@ class GanStage(Stage):
         real = augment(view_key, batch.inputs)
         real_logits, real_z = self.discriminate(params, jitter(real_key, real, self.gan_jitter))
         z = jax.random.normal(z_key, (len(real), LATENT_SIZE))
-        fake = jitter(fake_key, self.generate(params, z), self.gan_jitter)
-        fake_logits, fooling_logits = _judged(self, params, fake)
+        # One pass draws new frames and, for the L1 loss, the real ones again.
+        drawn = self.generate(params, jnp.concatenate([z, real_z]) if self.l1_weight else z)
+        fake, redrawn = jnp.split(drawn, [len(z)])
+        fake_logits, fooling_logits = _judged(self, params, jitter(fake_key, fake, self.gan_jitter))
         metrics = {
             "discriminator_loss": _bce(real_logits, 1.0) + _bce(fake_logits, 0.0),
             "generator_loss": _bce(fooling_logits, 1.0),
         }
         loss = metrics["discriminator_loss"] + metrics["generator_loss"]
         if self.l1_weight:
-            metrics["l1_loss"] = jnp.abs(self.generate(params, real_z) - real).mean()
+            metrics["l1_loss"] = jnp.abs(redrawn - real).mean()
             loss += self.l1_weight * metrics["l1_loss"]
         return loss, metrics
 

@@ -47,7 +47,7 @@ def jitter(key: jax.Array, images: jax.Array, strength: float) -> jax.Array:
     """
     draws = jax.random.uniform(key, (len(images), 1, 1, 7), minval=-1)
     saturation, brightness, tint, x, y = jnp.split(draws, (1, 2, 5, 6), axis=-1)
-    grey = images.mean(axis=-1, keepdims=True)
+    grey = sum(jnp.split(images, 3, axis=-1)) / 3  # Several times faster than `mean` on a CPU.
     images = grey + (images - grey) * jnp.exp(strength * 0.5 * saturation)
     images *= jnp.exp(strength * (0.4 * brightness + 0.15 * tint))
     place = jnp.linspace(-1, 1, images.shape[1])[:, None]

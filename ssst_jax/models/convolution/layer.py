@@ -3,7 +3,7 @@
 import flax.linen as nn
 import jax
 
-from ssst_jax.models import cpu_conv
+from ssst_jax.models.convolution import products
 
 Initializer = jax.nn.initializers.Initializer
 
@@ -35,7 +35,7 @@ class Resample(nn.Module):
 
     @nn.compact
     def __call__(self, images: jax.Array) -> jax.Array:
-        forms = (cpu_conv.down, cpu_conv.up) if jax.default_backend() == "cpu" else (down, up)
+        forms = (products.down, products.up) if jax.default_backend() == "cpu" else (down, up)
         channels = (images.shape[-1], self.features)[:: -1 if self.up else 1]
         kernel = self.param("kernel", self.kernel_init, (4, 4, *channels))
         return forms[self.up](images, kernel, self.precision)
