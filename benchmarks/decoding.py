@@ -5,7 +5,6 @@ through the decoder's threads, and on several through one process per core.
 """
 
 import itertools
-import os
 import shutil
 import sys
 import tempfile
@@ -65,10 +64,7 @@ def rows(options: Options) -> Iterator[table.Row]:
 
 def _copies(video: Path, folder: Path, count: int) -> list[Path]:
     folder.mkdir()
-    copies = [shutil.copyfile(video, folder / f"{index}.mp4") for index in range(count)]
-    for index, copy in enumerate(copies):
-        os.utime(copy, (index, index))  # Files alike in size and times are decoded only once.
-    return copies
+    return [shutil.copyfile(video, folder / f"{index}.mp4") for index in range(count)]
 
 
 def _prepare(copies: list[Path], data: Path) -> float:

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from etils import epath
 
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.evaluation.scores import Labelling, score
 from ssst_jax.inference.encoder import FrameEncoder

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from ssst_jax.cli.process import HUGE_PAGES
 from ssst_jax.threads import cores
 
 Command = Sequence[object]
 Environment = Mapping[str, str]
 
 SSST = Path(sys.executable).with_name("ssst")
-HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}  # As `ssst` sets for itself.
 _PAGES = {"on": [HUGE_PAGES], "off": [{}], "both": [{}, HUGE_PAGES]}
 
 

@@ -15,12 +15,13 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from ssst_datasets.frame_cache import FrameCache
-from ssst_datasets.recordings import Recording
 from ssst_jax import locks
 from ssst_jax.config import DataConfig
 from ssst_jax.data import labels, prepared
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import UNLABELLED, Phases
 from ssst_jax.data.preprocess import Preprocessing
+from ssst_jax.data.recordings import Recording
 from ssst_jax.data.source import SourceFile, list_files
 from ssst_jax.data.video import check_fps
 from ssst_jax.errors import UserError
@@ -164,7 +165,7 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
                     "name": recording.name,
                     "split": recording.split,
                     "digest": decoded.digest,
-                    "runs": [[phase, end - start] for start, end, phase in labels.runs(ids)],
+                    "runs": [[phase, end - start] for start, end, phase in runs(ids)],
                 }
             )
         self.info.metadata.update(

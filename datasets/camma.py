@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from ssst_datasets.base import PhaseBuilder
-from ssst_datasets.recordings import Recording, find_recordings
+from ssst_jax.data.recordings import Recording, find_recordings
 from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile
 from ssst_jax.errors import UserError, some
 

@@ -11,10 +11,10 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from ssst_datasets.player import Player
-from ssst_datasets.recordings import Recording
 from ssst_jax.data import video
+from ssst_jax.data.player import Player
 from ssst_jax.data.preprocess import FramePreparer, Preprocessing
+from ssst_jax.data.recordings import Recording
 from ssst_jax.progress import progress
 from ssst_jax.threads import cores
 

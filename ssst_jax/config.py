@@ -1,6 +1,8 @@
 """Frozen settings. Each field of `TrainConfig` is also a flag of the same name."""
 
 import dataclasses
+import functools
+import itertools
 import os
 import re
 from pathlib import Path
@@ -11,7 +13,11 @@ from ssst_jax.errors import UserError
 
 IMAGE_SIZE = 64  # What the paper's encoder sees,
 FRAME_SIZE = 72  # cropped from a frame of this size.
+READ_LAYERS = 4  # Of DINOv2, whose class tokens make a frame's features.
 STAGES = {"paper": ("gan", "sorter", "classifier"), "dinov2": ("encoder", "sorter", "classifier")}
+STAGE_NAMES = tuple(
+    dict.fromkeys(itertools.chain(*zip(*STAGES.values(), strict=True)))
+)  # In order.
 PRECISIONS = ("auto", "float32", "bfloat16")
 # The settings that `--init_from` takes from the model, since they shape its parameters.
 ARCHITECTURE = (
@@ -71,10 +77,19 @@ class ClusterConfig:
 
 
 def _setting(
-    default: Any, text: str, least: float = 0, most: float = 1e9, choices: tuple[str, ...] = ()
+    default: Any,
+    text: str,
+    least: float = 0,
+    most: float = 1e9,
+    choices: tuple[str, ...] = (),
+    recipe: str | None = None,
 ) -> Any:
-    metadata = {"help": text, "range": (least, most), "choices": choices}
+    metadata = {"help": text, "range": (least, most), "choices": choices, "recipe": recipe}
     return dataclasses.field(default=default, metadata=metadata)
+
+
+_paper = functools.partial(_setting, recipe="paper")
+_dinov2 = functools.partial(_setting, recipe="dinov2")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -108,25 +123,27 @@ class TrainConfig:
         None, "The prior's variance of a stretch's own look. By default, the recipe's.", most=10
     )
 
-    width: int = _setting(64, "paper: channels of the encoder's first layer.", 1, 512)
-    lstm_size: int = _setting(128, "paper: the LSTM's hidden units.", 1, 4096)
-    context: int = _setting(16, "paper: frames that the classifier reads.", 1, 1024)
-    context_seconds: float = _setting(300.0, "paper: how far back the oldest lies.", most=3600)
-    gan_steps: int | None = _setting(None, "paper: by default, 16 passes over the frames.", 1)
-    gan_learning_rate: float = _setting(2e-4, "paper: Adam's.")
-    l1_weight: float = _setting(100.0, "paper: of the GAN's L1 loss, beside its cross-entropy.")
-    gan_jitter: float = _setting(1.0, "paper: of the GAN's colour jitter and cutout.", most=2)
-    weight_decay: float = _setting(0.06, "paper: of the classifier's head.")
+    width: int = _paper(64, "Channels of the encoder's first layer.", 1, 512)
+    lstm_size: int = _paper(128, "The LSTM's hidden units.", 1, 4096)
+    context: int = _paper(16, "Frames that the classifier reads.", 1, 1024)
+    context_seconds: float = _paper(300.0, "How far back the oldest lies.", most=3600)
+    gan_steps: int | None = _paper(None, "By default, 16 passes over the frames.", 1)
+    gan_learning_rate: float = _paper(2e-4, "Adam's.")
+    l1_weight: float = _paper(100.0, "Of the GAN's L1 loss, beside its cross-entropy.")
+    gan_jitter: float = _paper(1.0, "Of the GAN's colour jitter and cutout.", most=2)
+    weight_decay: float = _paper(0.06, "Of the classifier's head.")
 
-    encoder: str = _setting("facebook/dinov2-small", "dinov2: a Hugging Face name, or a folder.")
-    encoder_layers: int = _setting(4, "dinov2: layers whose class tokens are features.", 1, 4)
-    tuned_blocks: int = _setting(4, "dinov2: last blocks that --trainable=all tunes.", 1, 64)
-    encoder_steps: int | None = _setting(None, "dinov2: of tuning. By default, 3 passes.", 1)
-    encoder_learning_rate: float = _setting(2e-5, "dinov2: of tuning.")
-    ranked_frames: int = _setting(8, "dinov2: frames that the sorter ranks at once.", 2, 256)
-    own_look: float = _setting(0.35, "dinov2: share of the running mean to take off.", most=1)
-    splicing: float = _setting(0.7, "dinov2: chance of taking a stretch from elsewhere.", most=1)
-    self_training: int = _setting(3, "dinov2: rounds of labelling unlabelled videos.", most=20)
+    encoder: str = _dinov2("facebook/dinov2-small", "A Hugging Face name, or a folder.")
+    encoder_layers: int = _dinov2(
+        READ_LAYERS, "Layers whose class tokens are features.", 1, READ_LAYERS
+    )
+    tuned_blocks: int = _dinov2(4, "Last blocks that --trainable=all tunes.", 1, 64)
+    encoder_steps: int | None = _dinov2(None, "Of tuning. By default, 3 passes.", 1)
+    encoder_learning_rate: float = _dinov2(2e-5, "Of tuning.")
+    ranked_frames: int = _dinov2(8, "Frames that the sorter ranks at once.", 2, 256)
+    own_look: float = _dinov2(0.35, "Share of the running mean to take off.", most=1)
+    splicing: float = _dinov2(0.7, "Chance of taking a stretch from elsewhere.", most=1)
+    self_training: int = _dinov2(3, "Rounds of labelling unlabelled videos.", most=20)
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):

@@ -9,7 +9,7 @@ import numpy as np
 
 from ssst_jax.data.corpus import Task
 from ssst_jax.data.images import check_resolution
-from ssst_jax.data.labels import MAX_HOURS
+from ssst_jax.data.intervals import MAX_HOURS
 from ssst_jax.data.preprocess import FramePreparer
 from ssst_jax.errors import UserError
 

@@ -6,7 +6,7 @@ import io
 
 import numpy as np
 
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import Phases
 from ssst_jax.data.sheets import as_text
 

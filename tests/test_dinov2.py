@@ -18,10 +18,10 @@ from ssst_jax.models.causal import Ranker, whiten
 from ssst_jax.models.dinov2 import Dinov2
 from ssst_jax.models.pretrained import load_dinov2
 from ssst_jax.recipes.discriminant import Discriminant, Moments
+from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.stages.ranker import plackett_luce
 from ssst_jax.training import checkpoints
 from ssst_jax.training.logs import read_rows
-from ssst_jax.training.trainer import Trainer
 
 IMAGE = np.float32(np.sin(np.arange(224 * 224 * 3) / 3000).reshape(1, 224, 224, 3) ** 2)
 # What transformers' Dinov2Model gives for that image and `write_dinov2`'s model: the first values

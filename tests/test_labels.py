@@ -6,6 +6,7 @@ import openpyxl
 import pytest
 
 from ssst_jax.data import labels
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import CHOLEC80, M2CAI16, parse_phases
 from ssst_jax.data.tables import read_table
 from ssst_jax.errors import UserError
@@ -149,7 +150,7 @@ def test_any_labelling_reads_back_from_any_table(seed):
     spell = [str, str.upper, lambda name: str(CHOLEC80.index(name))][rng.integers(3)]
     clock = [str, lambda t: f"{t // 60}:{t % 60:02}", lambda t: f"{t}.0"][rng.integers(3)]
     names, separator = [*map(spell, CHOLEC80), ""], rng.choice(list(",;\t"))
-    spans = [(clock(a), clock(b), names[k]) for a, b, k in labels.runs(truth)]
+    spans = [(clock(a), clock(b), names[k]) for a, b, k in runs(truth)]
     tables = [
         [("start", "end", "phase"), *(span for span in spans if span[2])],
         [("start", "phase"), *((start, name) for start, _, name in spans)],

@@ -23,7 +23,7 @@ from PIL import Image, ImageColor
 from playwright.sync_api import expect, sync_playwright
 
 import ssst_jax
-from ssst_datasets.recordings import find_recordings
+from ssst_jax.data.recordings import find_recordings
 from ssst_jax.data.source import list_files
 from ssst_jax.data.tables import read_table
 from ssst_jax.data.video import Video

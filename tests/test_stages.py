@@ -11,6 +11,7 @@ from jax.nn import softplus
 from ssst_jax.config import TrainConfig
 from ssst_jax.data.batches import Window, pair_sampler, window_sampler
 from ssst_jax.data.corpus import Corpus
+from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.recognizer import Recognizer
 from ssst_jax.stages.base import Batch
 from ssst_jax.stages.gan import GanStage
@@ -19,7 +20,6 @@ from ssst_jax.stages.views import augment, centre
 from ssst_jax.training import mesh
 from ssst_jax.training.logs import read_rows
 from ssst_jax.training.steps import initial_state
-from ssst_jax.training.trainer import Trainer
 
 CONFIG = TrainConfig(**SETTINGS)
 OPERATIONS = [operation("a", 0), operation("b", 1)]

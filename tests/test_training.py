@@ -16,10 +16,11 @@ from orbax.checkpoint import v1 as ocp
 from ssst_jax import locks
 from ssst_jax.config import STAGES, TrainConfig
 from ssst_jax.errors import UserError
+from ssst_jax.recipes import paper_features
+from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.stages.sorter import SorterStage
-from ssst_jax.training import checkpoints, features, feed, loop
+from ssst_jax.training import checkpoints, feed, loop
 from ssst_jax.training.steps import initial_state
-from ssst_jax.training.trainer import Trainer
 
 CONFIG = TrainConfig(**SETTINGS)
 
@@ -164,13 +165,13 @@ def test_a_table_that_stays_on_the_host_gives_the_same_steps(train, trained, tmp
 
 
 def test_a_frozen_encoder_runs_once_per_frame(monkeypatch, tmp_path):
-    encoded, encode = [], features._encode_views
+    encoded, encode = [], paper_features._encode_views
 
     def counting(encoder, frames, *rest):
         encoded.append(len(frames))
         return encode(encoder, frames, *rest)
 
-    monkeypatch.setattr(features, "_encode_views", counting)
+    monkeypatch.setattr(paper_features, "_encode_views", counting)
     trainer = Trainer(TASK, [operation("a", 0, 32), operation("b", 1, 32)])
     sorter = trainer.run("sorter", CONFIG, tmp_path / "sorter")
     trainer.run("classifier", CONFIG, tmp_path / "classifier", sorter)
@@ -191,7 +192,7 @@ def test_orbax_alone_opens_a_checkpoint(trained):
 
 def test_training_imports_neither_tfds_nor_pyav():
     script = (
-        "import sys, ssst_jax.training.trainer, ssst_jax.recognizer;"
+        "import sys, ssst_jax.recipes.trainer, ssst_jax.recognizer;"
         "print({'av', 'tensorflow_datasets', 'tensorflow', 'torch'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

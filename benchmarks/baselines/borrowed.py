@@ -9,8 +9,6 @@ from unittest import mock
 
 import numpy as np
 
-import ssst_jax.data.labels  # noqa: F401 (They import it, and must not do so under the patch.)
-
 
 def _scan(step: Callable[[Any, Any], Any], state: Any, rows: np.ndarray) -> Any:
     outputs = []
@@ -31,7 +29,6 @@ def _on_numpy(name: str) -> Any:
     stand_ins = {
         "jax": SimpleNamespace(Array=np.ndarray, numpy=np, lax=lax, nn=nn),
         "jax.numpy": np,
-        "ssst_jax.stages.base": SimpleNamespace(Params=dict),
     }
     spec: Any = importlib.util.find_spec(name)
     with mock.patch.dict(sys.modules, stand_ins):

@@ -6,9 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ssst_jax.config import TrainConfig
+from ssst_jax.models import Params
 from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
 from ssst_jax.models.encoder import feature_size
-from ssst_jax.stages.base import Params, Stage
+from ssst_jax.stages.base import Stage
 from ssst_jax.stages.classifier import ClassifierStage
 from ssst_jax.stages.gan import GanStage
 from ssst_jax.stages.sorter import SorterStage

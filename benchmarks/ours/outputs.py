@@ -11,8 +11,9 @@ from options import PRECISIONS
 
 from ours import cases
 from ssst_jax.config import TrainConfig
+from ssst_jax.models import Params
 from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
-from ssst_jax.stages.base import Batch, Params, Stage
+from ssst_jax.stages.base import Batch, Stage
 from ssst_jax.stages.memory import MemoryStage
 from ssst_jax.stages.ranker import RankerStage
 from ssst_jax.stages.tuning import TuningStage

@@ -10,8 +10,8 @@ from processes import rate
 
 from ours import cases
 from ssst_jax.config import TrainConfig
+from ssst_jax.models import Params
 from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
-from ssst_jax.stages.base import Params
 from ssst_jax.threads import cores, map_ahead
 from ssst_jax.training import mesh
 from ssst_jax.training.feed import Feed

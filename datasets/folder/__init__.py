@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ssst_datasets.base import PhaseBuilder
-from ssst_datasets.recordings import Recording, find_recordings
+from ssst_jax.data.recordings import Recording, find_recordings
 from ssst_jax.data.source import SourceFile
 from ssst_jax.errors import UserError, some
 

@@ -110,6 +110,8 @@ def define_training(values: flags.FlagValues) -> None:
     define_test_videos(values, "the source's test split, or else a fifth of the labelled videos")
     for field in dataclasses.fields(TrainConfig):
         name, text, choices = field.name, field.metadata["help"], field.metadata["choices"]
+        if recipe := field.metadata["recipe"]:
+            text = f"({recipe}) {text}"
         default: Any = field.default
         types = field.type, *typing.get_args(field.type)
         if choices:
@@ -135,10 +137,11 @@ def cluster_config(values: flags.FlagValues) -> ClusterConfig | None:
 
 
 def check_recipe(values: flags.FlagValues, recipe: str) -> None:
-    """Looks out for flags that belong to the other recipe, as their help begins by saying."""
-    other = "dinov2" if recipe == "paper" else "paper"
+    """Looks out for flags that belong to the other recipe."""
     given = [
-        f"--{n}" for n in values if values[n].present and values[n].help.startswith(f"{other}:")
+        f"--{field.name}"
+        for field in dataclasses.fields(TrainConfig)
+        if values[field.name].present and field.metadata["recipe"] not in (recipe, None)
     ]
     if given and recipe == "paper":
         raise flags.Error(f"{given[0]} needs --recipe=dinov2")

@@ -6,14 +6,14 @@ import os
 import sys
 from pathlib import Path
 
-_HUGE_PAGES = "glibc.malloc.hugetlb=1"
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
 
 
 def set_up() -> None:
     if sys.platform == "linux" and "GLIBC_TUNABLES" not in os.environ:
         # XLA's CPU backend maps its scratch memory anew at each step. With huge pages, that costs
         # far fewer page faults, but glibc reads this setting only as a process starts.
-        os.execve(sys.executable, sys.orig_argv, os.environ | {"GLIBC_TUNABLES": _HUGE_PAGES})
+        os.execve(sys.executable, sys.orig_argv, os.environ | HUGE_PAGES)
     _keep_compiled_code()
     # When a read fails, orbax abandons its other reads, and each would print a traceback.
     sys.unraisablehook = lambda _: None

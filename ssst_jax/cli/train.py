@@ -8,14 +8,14 @@ import dataclasses
 from absl import flags
 
 from ssst_jax.cli import options
-from ssst_jax.config import ARCHITECTURE, DataConfig, TrainConfig
+from ssst_jax.config import ARCHITECTURE, STAGE_NAMES, DataConfig, TrainConfig
 from ssst_jax.errors import UserError
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_training(values)
     text = "Runs one stage alone. The first is the paper's gan, or dinov2's encoder."
-    flags.DEFINE_enum("stage", None, ("gan", "encoder", "sorter", "classifier"), text, values)
+    flags.DEFINE_enum("stage", None, STAGE_NAMES, text, values)
     text = "Trains a final model on every video, with no test split and no scores."
     flags.DEFINE_bool("all_videos", False, text, values)
     text = "A trained model to adapt to this data and its phases."

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import UNLABELLED
 from ssst_jax.errors import UserError
 

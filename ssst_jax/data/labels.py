@@ -3,42 +3,19 @@
 import collections
 import dataclasses
 import difflib
-import itertools
 import math
 import statistics
 from collections.abc import Sequence
 
 import numpy as np
 
+from ssst_jax.data.intervals import MAX_HOURS, Intervals
 from ssst_jax.data.phases import MAX_PHASES, UNLABELLED, Phases, known_phases, name_key
 from ssst_jax.data.tables import LabelTable
 from ssst_jax.errors import UserError
 from ssst_jax.progress import note
 
-MAX_HOURS = 48
 LENGTH_TOLERANCE_SECONDS = 10.0
-_ROUNDING_SECONDS = 1e-6
-
-
-@dataclasses.dataclass(frozen=True)
-class Intervals:
-    """Ordered intervals that do not overlap. All three arrays are [N]; ends are exclusive."""
-
-    starts: np.ndarray
-    ends: np.ndarray
-    ids: np.ndarray
-
-    def at(self, seconds: np.ndarray) -> np.ndarray:
-        """The phase id at each time, or UNLABELLED."""
-        seconds = seconds + _ROUNDING_SECONDS
-        index = np.searchsorted(self.starts, seconds, side="right") - 1
-        return np.where((index >= 0) & (seconds < self.ends[index]), self.ids[index], UNLABELLED)
-
-
-def runs(ids: np.ndarray) -> list[tuple[int, int, int]]:
-    """Splits [T] ids into runs of one id: (first index, index past the last, id)."""
-    edges = [0, *(np.flatnonzero(np.diff(ids)) + 1).tolist(), len(ids)]
-    return [(a, b, int(ids[a])) for a, b in itertools.pairwise(edges) if a < b]
 
 
 def units_per_second(

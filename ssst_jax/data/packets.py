@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import av
 from av.container import InputContainer
 
-from ssst_jax.data.labels import MAX_HOURS
+from ssst_jax.data.intervals import MAX_HOURS
 
 SPLICED = ("mpeg", "mpegts")  # Streams that can be joined end to end, and state no length.
 _MISSING_SECONDS = 2.0

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import enum
 import os
 import re
 import shutil
@@ -25,7 +26,16 @@ MAX_FILE_BYTES = 500 << 30
 MAX_ZIP_EXPANSION = 100  # Of a whole archive, once it unpacks to over 1 GB.
 
 _NOT_LABELS = re.compile(r".*([-_]timestamp|-tool|_probabilities)|readme|licen[cs]e", re.IGNORECASE)
-_BY_PRODUCTS = ("_probabilities.csv", "_timeline.svg", "_review.html", "_pred.vtt", "_pred.mp4")
+
+
+class ByProduct(enum.StrEnum):
+    """The endings of files that `predict` writes, and that no command reads."""
+
+    PROBABILITIES = "_probabilities.csv"
+    TIMELINE = "_timeline.svg"
+    REVIEW = "_review.html"
+    CAPTIONS = "_pred.vtt"
+    OVERLAY = "_pred.mp4"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,6 +51,10 @@ class SourceFile:
 
     def __str__(self) -> str:
         return f"{self.root}/{self.path}"
+
+    @property
+    def location(self) -> Path:
+        return self.root / self.path
 
     @property
     def suffix(self) -> str:
@@ -69,7 +83,7 @@ class SourceFile:
         if self.size > MAX_FILE_BYTES:
             raise UserError(f"{self}: past the limit of {MAX_FILE_BYTES >> 30} GB for one file.")
         if self.archive is None:
-            with (self.root / self.path).open("rb") as stream:
+            with self.location.open("rb") as stream:
                 yield stream
             return
         try:
@@ -83,7 +97,7 @@ class SourceFile:
         """A path to the content. An entry is unpacked into `scratch`, under a name of our own."""
         if self.archive is None:
             with self.open():
-                yield self.root / self.path
+                yield self.location
             return
         with tempfile.NamedTemporaryFile(dir=scratch, suffix=".tmp") as copy:
             with self.open() as stream:
@@ -110,8 +124,7 @@ def list_files(source: Path) -> list[SourceFile]:
 
 
 def is_by_product(name: str) -> bool:
-    """Whether a file is named like one that `predict` writes, and that no command reads."""
-    return name.endswith(_BY_PRODUCTS)
+    return name.endswith(tuple(ByProduct))
 
 
 def plain_name(name: str) -> str:

@@ -19,7 +19,7 @@ from av.video.reformatter import VideoReformatter
 from ssst_jax.data import skipping
 from ssst_jax.data.h264 import Unsure
 from ssst_jax.data.images import MAX_PIXELS, check_resolution
-from ssst_jax.data.labels import MAX_HOURS
+from ssst_jax.data.intervals import MAX_HOURS
 from ssst_jax.data.packets import SPLICED, Damaged, whole_packets
 from ssst_jax.errors import UserError
 from ssst_jax.threads import cores

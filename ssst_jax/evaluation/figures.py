@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
 
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import UNLABELLED, Phases
 from ssst_jax.outputs.colours import phase_colours
 from ssst_jax.timeline import Timeline

@@ -10,7 +10,9 @@ import jinja2
 import numpy as np
 from etils import epath
 
+from ssst_jax.config import FRAME_SIZE
 from ssst_jax.data.corpus import Operation
+from ssst_jax.data.preprocess import decode_frame
 from ssst_jax.evaluation import figures, layout
 from ssst_jax.evaluation.results import Results, phase_counts
 from ssst_jax.files import children, write_text
@@ -92,8 +94,8 @@ def model_facts(record: Record) -> dict[str, str]:
 def _film_strip(operation: Operation, count: int = 12) -> np.ndarray:
     """The middle frame of each of `count` equal parts, side by side: uint8 [S, count S, 3]."""
     picks = ((np.arange(count) + 0.5) * len(operation.labels) / count).astype(int).tolist()
-    frames = {index: frame for index, frame in enumerate(operation.frames()) if index in picks}
-    return np.hstack([frames[index] for index in picks])
+    jpegs = {index: jpeg for index, jpeg in enumerate(operation.jpegs()) if index in picks}
+    return np.hstack([decode_frame(jpegs[index], FRAME_SIZE) for index in picks])
 
 
 def _training_panels(logs: Mapping[str, Logs]) -> dict[str, dict[str, figures.Curve]]:

@@ -45,9 +45,8 @@ def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Resu
     encoded = features_of(FrameEncoder(checkpoint), operations)
     for operation, features in zip(operations, encoded, strict=True):
         online[operation] = Timeline(task.phases, task.fps, labeller.label(features, False))
-        if labeller.can_look_back:
-            offline[operation] = Timeline(task.phases, task.fps, labeller.label(features, True))
-    return Results(task, online, Results(task, offline) if offline else None)
+        offline[operation] = Timeline(task.phases, task.fps, labeller.label(features, True))
+    return Results(task, online, Results(task, offline))
 
 
 def phase_counts(operations: Sequence[Operation], task: Task) -> np.ndarray:

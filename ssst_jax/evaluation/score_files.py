@@ -26,9 +26,9 @@ def score_files(
     if not true_files:
         raise UserError(f"{truth}: it holds no label table (.txt, .csv, .tsv or .xlsx).")
     # Where the folders overlap, a file must never be scored against itself.
-    own = {(file.root / file.path).resolve() for file in true_files.values()}
+    own = {file.location.resolve() for file in true_files.values()}
     pred_files = _by_subject(
-        f for f in list_files(pred) if f.is_table and (f.root / f.path).resolve() not in own
+        f for f in list_files(pred) if f.is_table and f.location.resolve() not in own
     )
     if missing := [file.subject for key, file in true_files.items() if key not in pred_files]:
         raise UserError(

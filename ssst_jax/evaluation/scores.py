@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import UNLABELLED, Phases
 
 RELAXED_SECONDS = 10

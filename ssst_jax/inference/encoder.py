@@ -12,10 +12,9 @@ import numpy as np
 from ssst_jax.config import FRAME_SIZE
 from ssst_jax.data.preprocess import decode_frame
 from ssst_jax.inference import chunks
-from ssst_jax.models import dinov2
+from ssst_jax.models import Params, dinov2
 from ssst_jax.models.precision import resolve
 from ssst_jax.stages import views
-from ssst_jax.stages.base import Params
 from ssst_jax.threads import map_ahead
 from ssst_jax.training.checkpoints import Checkpoint
 

@@ -1,18 +1,17 @@
 """Joins a recipe's network and the workflow prior into each phase's probability."""
 
 import functools
+import itertools
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
-from ssst_jax.errors import UserError
 from ssst_jax.inference import chunks
 from ssst_jax.inference.readers import Heard, Reader, reader_of, recall
-from ssst_jax.models import prior
+from ssst_jax.models import Params, prior
 from ssst_jax.models.causal import MEMORY_SIZE
-from ssst_jax.stages.base import Params
 from ssst_jax.stored import Record
 
 _DOUBT = 0.05  # Added to an opinion, so that a GRU cannot veto an order that it never saw.
@@ -20,22 +19,19 @@ _DOUBT = 0.05  # Added to an opinion, so that a GRU cannot veto an order that it
 
 class _Outputs(NamedTuple):
     heard: Heard
-    filtered: Any = None  # [T, K], as `prior.follow` gives them.
-    entered: Any = None
+    filtered: Any  # [T, K], as `prior.follow` gives them.
+    entered: Any
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _begin(reader: Reader, params: Params) -> Any:
-    belief = prior.begin(prior.Prior(**params["prior"])) if "prior" in params else None
-    return reader.begin(params), belief
+    return reader.begin(params), prior.begin(prior.Prior(**params["prior"]))
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(reader: Reader, params: Params, state: Any, features: Any) -> tuple[Any, _Outputs]:
     with jax.default_matmul_precision("float32"):
         own, heard = reader.advance(params, state[0], features)
-    if "prior" not in params:
-        return (own, None), _Outputs(heard)
     belief, followed = prior.follow(prior.Prior(**params["prior"]), state[1], heard.evidence)
     return (own, belief), _Outputs(heard, *followed)
 
@@ -47,20 +43,18 @@ class Labeller:
     """All of a trained model that comes after its encoder."""
 
     def __init__(self, record: Record, params: Params) -> None:
-        self._reader, self._filtering = reader_of(record), record.settings.get("prior")
+        self._reader, self._filtering = reader_of(record), record.settings["prior"]
         self._params = jax.device_put({name: params[name] for name in params if name != "encoder"})
         self._advance = functools.partial(_advance, self._reader, self._params)
         self._say = self._reader.SAY if "memory" in params else 0.0
-        self._phase_count, self.can_look_back = len(record.task.phases), "prior" in params
+        self._phase_count = len(record.task.phases)
 
     def label(self, features: Iterable[np.ndarray], offline: bool) -> np.ndarray:
         """A recording's features, each [D] -> probabilities [T, K]."""
-        if offline and not self.can_look_back:
-            raise UserError("This model has no workflow prior. Train its classifier stage again.")
         remaining = iter(features)
         if (first := next(remaining, None)) is None:
             return np.zeros((0, self._phase_count), np.float32)
-        rows = (row for part in ([first], remaining) for row in part)
+        rows = itertools.chain([first], remaining)
         outputs = chunks.scan(self._advance, _begin(self._reader, self._params), rows)
         return self._offline(outputs) if offline else self._online(outputs)
 

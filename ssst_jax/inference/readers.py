@@ -7,10 +7,9 @@ import jax
 import jax.numpy as jnp
 
 from ssst_jax.data.batches import Window
-from ssst_jax.models import causal
+from ssst_jax.models import Params, causal
 from ssst_jax.models.causal import MEMORY_SIZE, Memory
 from ssst_jax.models.temporal import EVIDENCE_SCALE, Classifier
-from ssst_jax.stages.base import Params
 from ssst_jax.stored import Record
 
 

@@ -8,15 +8,14 @@ import numpy as np
 from etils import epath
 
 from ssst_jax import stored
+from ssst_jax.config import STAGE_NAMES
 from ssst_jax.errors import UserError
+from ssst_jax.evaluation.saved_scores import scores_of
 from ssst_jax.progress import note
 from ssst_jax.training import checkpoints
 from ssst_jax.training.checkpoints import Checkpoint
-from ssst_jax.workflows.run import scores_of
 
 Facts = dict[str, Any]
-
-_LATEST_FIRST = ("classifier", "sorter", "gan", "encoder")
 
 
 def of_one(path: epath.Path) -> Facts:
@@ -52,7 +51,7 @@ def _furthest(path: epath.Path) -> Checkpoint:
         return checkpoints.at(path)
     if (path / "fold1").exists():
         raise UserError(f"{path} holds a comparison. Give one model's folder, under fold1/seed0/.")
-    for folder in (path, *(path / stage for stage in _LATEST_FIRST)):
+    for folder in (path, *(path / stage for stage in reversed(STAGE_NAMES))):
         if found := checkpoints.latest(folder):
             return found
     raise UserError(f"{path}: it holds no checkpoint. Give a workdir, a checkpoint or an export.")

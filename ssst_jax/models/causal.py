@@ -6,10 +6,11 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ssst_jax.models import Params
+
 RANKER_SIZE = 64
 MEMORY_SIZE = 32
 
-Params = dict[str, Any]
 Look = tuple[jax.Array, jax.Array]  # The mean of an operation's frames so far [C], and their count.
 
 

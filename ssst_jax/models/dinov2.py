@@ -1,11 +1,14 @@
 """DINOv2's vision transformer (Oquab et al. 2024), at one image size."""
 
-from typing import Any, Self
+import math
+from typing import Self
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from ssst_jax.config import READ_LAYERS
+from ssst_jax.models import Params
 from ssst_jax.models.precision import product
 
 IMAGE_SIZE = 224
@@ -72,7 +75,7 @@ class Dinov2(nn.Module):
     frozen_blocks: int = 0  # No gradient reaches these, nor the embeddings before them.
 
     @classmethod
-    def of(cls, params: dict[str, Any], precision: str, tuned_blocks: int = 0) -> Self:
+    def of(cls, params: Params, precision: str, tuned_blocks: int = 0) -> Self:
         """The network that has parameters of these shapes."""
         depth, block = sum(name.startswith("block") for name in params), params["block00"]
         size, heads, _ = block["query"]["kernel"].shape
@@ -96,5 +99,6 @@ class Dinov2(nn.Module):
             x = _Block(self.heads, self.mlp_size, self.precision, last, name=name)(x)
             x = jax.lax.stop_gradient(x) if index < self.frozen_blocks else x
             tokens.append(x[:, 0])
-        read = jnp.stack([tokens[-(-sixths * self.depth // 6) - 1] for sixths in (3, 4, 5, 6)], 1)
+        sixths = range(1, 7)[-READ_LAYERS:]
+        read = jnp.stack([tokens[math.ceil(sixth * self.depth / 6) - 1] for sixth in sixths], 1)
         return nn.LayerNorm(NORM_EPSILON, name="norm")(read).reshape(len(x), -1)

@@ -14,7 +14,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.phases import UNLABELLED
 
 _LOOKS = 16  # Independent samples that a typical stretch is worth. Neighbours are much alike.

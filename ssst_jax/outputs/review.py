@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssst_jax.data.labels import runs
+from ssst_jax.data.intervals import runs
 from ssst_jax.data.source import plain_name
 from ssst_jax.files import write_text
 from ssst_jax.outputs import picture

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 from ssst_jax.data.batches import Sampler
 from ssst_jax.data.corpus import Corpus, Table
 from ssst_jax.data.phases import UNLABELLED
-from ssst_jax.stages.base import Params, Stage
+from ssst_jax.models import Params
+from ssst_jax.stages.base import Stage
 from ssst_jax.stored import Record
 from ssst_jax.training.checkpoints import Checkpoint
 

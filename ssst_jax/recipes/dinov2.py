@@ -8,20 +8,20 @@ from typing import Any
 import jax
 import numpy as np
 
+from ssst_jax.config import READ_LAYERS
 from ssst_jax.data import batches
 from ssst_jax.data.corpus import Corpus, DiskArray, Operation
-from ssst_jax.data.phases import matches
+from ssst_jax.data.phases import UNLABELLED, matches
 from ssst_jax.errors import UserError
 from ssst_jax.inference import chunks
 from ssst_jax.inference.encoder import FrameEncoder
 from ssst_jax.inference.feature_cache import features_of
-from ssst_jax.models import causal, prior
+from ssst_jax.models import Params, causal, prior
 from ssst_jax.models.dinov2 import Dinov2
 from ssst_jax.models.pretrained import load_dinov2
 from ssst_jax.progress import progress
 from ssst_jax.recipes.base import Outline, Plan, Recipe
 from ssst_jax.recipes.discriminant import Discriminant, Head, Moments, fit_normalizer
-from ssst_jax.stages.base import Params
 from ssst_jax.stages.memory import MemoryStage
 from ssst_jax.stages.ranker import RankerStage
 from ssst_jax.stages.tuning import TuningStage
@@ -31,7 +31,6 @@ from ssst_jax.training.checkpoints import Checkpoint
 
 _SPLICED_LENGTH = 384
 _TUNING_FRAMES = 16384  # At most, evenly spread: 3 GB in a temporary file.
-_TUNING_SIZE = 256
 
 _describe = jax.jit(causal.describe)
 _follow = jax.jit(prior.follow)
@@ -68,7 +67,7 @@ class Dinov2Recipe(Recipe):
             name: available[name] for name in ("normalizer", "ranker") if name in available
         }
         if not inherited:
-            read = features[0].shape[1] // 4 * record.settings["encoder_layers"]
+            read = features[0].shape[1] // READ_LAYERS * record.settings["encoder_layers"]
             fit = hosts.on_lead(fit_normalizer)  # Hosts might round differently.
             inherited["normalizer"] = fit([rows[:, -read:] for rows in features])
         if record.stage == "classifier":
@@ -90,7 +89,8 @@ class Dinov2Recipe(Recipe):
         spared = _spared(len(labelled))
         stride = -(-self._labelled_samples // _TUNING_FRAMES)
         corpus = Corpus([_thinned(op, stride) for i, op in enumerate(labelled) if i not in spared])
-        frames = (frame for op in corpus.operations for frame in op.frames(_TUNING_SIZE))
+        size = record.task.preprocessing.size
+        frames = (frame for op in corpus.operations for frame in op.frames(size))
         table = DiskArray(progress("load", "frame", iterable=frames, total=len(corpus)))
         network = Dinov2.of(encoder, precision, settings["tuned_blocks"])
         stage = TuningStage(network, len(record.task.phases), settings["encoder_learning_rate"])
@@ -136,7 +136,7 @@ class Dinov2Recipe(Recipe):
         if not record.steps:
             return Plan(inherited)
         corpus = Corpus([labelled[index] for index in judged])
-        usual = np.median([(operation.labels >= 0).sum() for operation in corpus.operations])
+        usual = np.median([(op.labels != UNLABELLED).sum() for op in corpus.operations])
         length = int(min(_SPLICED_LENGTH, usual))
         inherited["pace"] = np.asarray(length / usual, np.float32)
         sizes = {"phase_count": len(record.task.phases), "evidence_size": len(head.bias)}
@@ -175,10 +175,11 @@ def _spared(labelled: int) -> range:
 
 
 def _thinned(operation: Operation, stride: int) -> Operation:
-    """Every `stride`th sample, with the first labelled one among them."""
-    first = int(np.argmax(operation.labels >= 0)) % stride
+    """Every `stride`th labelled sample."""
+    kept = np.zeros(len(operation.labels), bool)
+    kept[np.flatnonzero(operation.labels != UNLABELLED)[::stride]] = True
     return dataclasses.replace(
         operation,
-        labels=operation.labels[first::stride],
-        jpegs=lambda: itertools.islice(operation.jpegs(), first, None, stride),
+        labels=operation.labels[kept],
+        jpegs=lambda: itertools.compress(operation.jpegs(), kept),
     )

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ssst_jax.data.phases import UNLABELLED
-from ssst_jax.stages.base import Params
+from ssst_jax.models import Params
 
 _COMPONENTS = 384
 _DAMPING = (

@@ -8,23 +8,23 @@ import numpy as np
 
 from ssst_jax.data import batches
 from ssst_jax.data.phases import matches
-from ssst_jax.models import prior
+from ssst_jax.models import Params, prior
 from ssst_jax.models.temporal import EVIDENCE_SCALE
 from ssst_jax.recipes.base import Outline, Plan, Recipe
-from ssst_jax.stages.base import Params, Stage
+from ssst_jax.recipes.paper_features import ViewFeatures, in_views
+from ssst_jax.stages.base import Stage
 from ssst_jax.stages.classifier import ClassifierStage
 from ssst_jax.stages.gan import GanStage
 from ssst_jax.stages.sorter import SorterStage
 from ssst_jax.stages.views import init_encoder
 from ssst_jax.stored import Record
 from ssst_jax.training.checkpoints import Checkpoint
-from ssst_jax.training.features import VIEWS, FeatureCache
 
 _HANDED_ON = ("encoder", "normalizer", "lstm")
 
 
 class PaperRecipe(Recipe):
-    _features: tuple[object, FeatureCache] | None = None
+    _features: tuple[object, ViewFeatures] | None = None
 
     def outline(self, stage: str, values: dict[str, Any]) -> Outline:
         if stage == "gan":
@@ -49,11 +49,12 @@ class PaperRecipe(Recipe):
         if "encoder" not in inherited:
             key = jax.random.PRNGKey(settings["seed"])
             inherited["encoder"] = _random_encoder(key, settings["width"])
-        features = self._cached_features(record, inherited["encoder"])
-        inherited.setdefault("normalizer", features.normalizer)
+        features = functools.partial(self._cached_features, record, inherited["encoder"])
+        if "normalizer" not in inherited:
+            inherited["normalizer"] = features().normalizer
         if record.stage == "sorter":
             stage: Stage = SorterStage.of(settings)
-            return Plan(inherited, stage, features.rows, _in_views(batches.pair_sampler(corpus)))
+            return Plan(inherited, stage, features().rows, in_views(batches.pair_sampler(corpus)))
 
         stage, sampler = ClassifierStage.of(settings), batches.window_sampler(corpus, record.window)
         labels = [operation.labels for operation in corpus.operations]
@@ -63,28 +64,18 @@ class PaperRecipe(Recipe):
             inherited["head"] = _carried_head(available["head"], record.origin, record)
         if "encoder" in stage.trained:
             return Plan(inherited, stage, corpus.frames, sampler)
-        return Plan(inherited, stage, features.rows, _in_views(sampler))
+        return Plan(inherited, stage, features().rows, in_views(sampler))
 
-    def _cached_features(self, record: Record, encoder: Params) -> FeatureCache:
+    def _cached_features(self, record: Record, encoder: Params) -> ViewFeatures:
         """Stages that follow each other with one encoder share its features."""
         width, seed = record.settings["width"], record.settings["seed"]
         gans = [(r.steps, r.settings) for r in record.lineage if r.stage == "gan"]
         if self._features is None or self._features[0] != (gans, width, seed):
-            self._features = (gans, width, seed), FeatureCache(self._corpus, encoder, width, seed)
+            self._features = (gans, width, seed), ViewFeatures(self._corpus, encoder, width, seed)
         return self._features[1]
 
 
-_random_encoder = functools.partial(jax.jit, static_argnums=1)(init_encoder)
-
-
-def _in_views(sampler: batches.Sampler) -> batches.Sampler:
-    """Turns samples [B, T] into rows of the feature cache, in one view per example."""
-
-    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray | None]:
-        indices, targets = sampler(rng, size)
-        return VIEWS * indices + rng.integers(VIEWS, size=size)[:, None], targets
-
-    return sample
+_random_encoder = jax.jit(init_encoder, static_argnums=1)
 
 
 def _carried_head(head: Params, origin: Record, record: Record) -> Params:

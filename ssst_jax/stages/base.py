@@ -6,9 +6,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 import jax
+import jax.numpy as jnp
 import optax
 
-Params = dict[str, Any]  # Named subtrees, such as `encoder` and `lstm`.
+from ssst_jax.models import Params
+
 Metrics = dict[str, jax.Array]
 
 
@@ -63,7 +65,7 @@ class Stage(abc.ABC):
         params_key, steps_key = jax.random.split(key)
         params = self.init_params(params_key) | inherited
         optimizer = self.optimizer().init({name: params[name] for name in self.trained})
-        return State(jax.numpy.zeros((), int), steps_key, params, optimizer)
+        return State(jnp.zeros((), int), steps_key, params, optimizer)
 
     def step(self, state: State, batch: Batch) -> tuple[State, Metrics]:
         key = jax.random.fold_in(state.key, state.step)
@@ -74,3 +76,13 @@ class Stage(abc.ABC):
         updates, optimizer = self.optimizer().update(gradients, state.optimizer, learning)
         params = state.params | optax.apply_updates(learning, updates)
         return State(state.step + 1, state.key, params, optimizer), {"loss": loss, **metrics}
+
+
+def falling(rate: float, scale: int) -> optax.Schedule:
+    """A learning rate that falls with the step alone, so that a finished run can be extended."""
+    return lambda step: rate / jnp.sqrt(1 + step / scale)
+
+
+def accuracy(logits: jax.Array, phases: jax.Array) -> jax.Array:
+    """[..., K], [...] -> percent."""
+    return 100 * jnp.mean(logits.argmax(axis=-1) == phases)

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ssst_jax.models import Params
 from ssst_jax.models.encoder import feature_size
 from ssst_jax.models.temporal import Classifier
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+from ssst_jax.stages.base import Batch, Metrics, Stage, accuracy, falling
 from ssst_jax.stages.views import augment, encode
 
 _DECAY_STEPS = 50
@@ -44,16 +45,12 @@ class ClassifierStage(Stage):
         return dict(self.network.init(key, windows)["params"])
 
     def optimizer(self) -> optax.GradientTransformation:
-        def learning_rate(step: jax.Array) -> jax.Array:
-            """Falls with the step alone, so that a finished run can be extended."""
-            return self.classifier_learning_rate / jnp.sqrt(1 + step / _DECAY_STEPS)
-
         return optax.chain(
             optax.clip_by_global_norm(10.0),
             optax.add_decayed_weights(
                 self.weight_decay, mask={name: name == "head" for name in self.trained}
             ),
-            optax.sgd(learning_rate, momentum=0.9),
+            optax.sgd(falling(self.classifier_learning_rate, _DECAY_STEPS), momentum=0.9),
         )
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
@@ -62,4 +59,4 @@ class ClassifierStage(Stage):
             windows = encode(params["encoder"], augment(key, windows), self.width)
         logits = jnp.asarray(self.network.apply({"params": params}, windows))
         loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch.targets).mean()
-        return loss, {"accuracy": 100 * jnp.mean(logits.argmax(axis=-1) == batch.targets)}
+        return loss, {"accuracy": accuracy(logits, batch.targets)}

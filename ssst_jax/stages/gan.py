@@ -9,8 +9,9 @@ import jax.numpy as jnp
 import optax
 
 from ssst_jax.config import IMAGE_SIZE
+from ssst_jax.models import Params
 from ssst_jax.models.gan import LATENT_SIZE, Gan
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+from ssst_jax.stages.base import Batch, Metrics, Stage
 from ssst_jax.stages.views import augment, jitter
 
 _NEGLIGIBLE = 1e-12

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from ssst_jax.stages.base import Params
+from ssst_jax.models import Params
 from ssst_jax.stages.gan import GanStage
 
 _OPTIMIZER = optax.adam(0.05)

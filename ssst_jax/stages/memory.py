@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ssst_jax.models import Params
 from ssst_jax.models.causal import MEMORY_SIZE, Memory
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+from ssst_jax.stages.base import Batch, Metrics, Stage, accuracy, falling
 
-_DIRECTIONS = ("memory", "hindsight")  # Only offline predictions use the second.
 _SHIFT, _NOISE = 0.4, 0.8  # Beside the evidence's own unit noise.
 _DECAY_STEPS = 30
 
@@ -20,12 +20,11 @@ class MemoryStage(Stage):
 
     phase_count: int
     evidence_size: int
-    trainable: str
     classifier_learning_rate: float
 
     @property
     def trained(self) -> tuple[str, ...]:
-        return () if self.trainable == "head" else _DIRECTIONS
+        return ("memory", "hindsight")  # Only offline predictions use the second.
 
     def init_params(self, key: jax.Array) -> Params:
         inputs = jnp.zeros(MEMORY_SIZE), jnp.zeros((1, self.evidence_size))
@@ -35,10 +34,7 @@ class MemoryStage(Stage):
         }
 
     def optimizer(self) -> optax.GradientTransformation:
-        def learning_rate(step: jax.Array) -> jax.Array:
-            return self.classifier_learning_rate / jnp.sqrt(1 + step / _DECAY_STEPS)
-
-        adam = optax.adamw(learning_rate, weight_decay=0.05)
+        adam = optax.adamw(falling(self.classifier_learning_rate, _DECAY_STEPS), weight_decay=0.05)
         return optax.chain(optax.clip_by_global_norm(1.0), adam)
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
@@ -48,8 +44,8 @@ class MemoryStage(Stage):
         truth = jax.nn.one_hot(phases, self.phase_count)
         weights = truth / jnp.sqrt(1 + truth.sum(axis=(0, 1)))  # A phase counts by its time's root.
         likelihoods = (jax.nn.log_softmax(forward) + jax.nn.log_softmax(backward)) / 2
-        accuracy = 100 * jnp.mean(forward.argmax(axis=-1) == phases)
-        return -(weights * likelihoods).sum() / weights.sum(), {"accuracy": accuracy}
+        loss = -(weights * likelihoods).sum() / weights.sum()
+        return loss, {"accuracy": accuracy(forward, phases)}
 
     def _logits(self, params: Params, evidence: jax.Array) -> jax.Array:
         """[T, B, E] -> [T, B, K]."""

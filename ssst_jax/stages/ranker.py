@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ssst_jax.models import Params
 from ssst_jax.models.causal import Ranker
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+from ssst_jax.stages.base import Batch, Metrics, Stage
 
 _NOISE = 1.5  # On whitened features. With less, it learns each video by heart.
 

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ssst_jax.models import Params
 from ssst_jax.models.encoder import feature_size
 from ssst_jax.models.temporal import Sorter
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+from ssst_jax.stages.base import Batch, Metrics, Stage
 
 
 @dataclasses.dataclass(frozen=True)

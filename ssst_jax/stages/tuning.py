@@ -7,8 +7,10 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ssst_jax.config import READ_LAYERS
+from ssst_jax.models import Params
 from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage
+from ssst_jax.stages.base import Batch, Metrics, Stage, accuracy
 from ssst_jax.stages.views import augment, jitter
 
 _PROBE_RATE = 1e-3
@@ -32,7 +34,7 @@ class TuningStage(Stage):
         return nn.Dense(self.phase_count, kernel_init=nn.initializers.zeros)
 
     def init_params(self, key: jax.Array) -> Params:
-        return {"probe": self.probe.init(key, jnp.zeros(4 * self.network.size))["params"]}
+        return {"probe": self.probe.init(key, jnp.zeros(READ_LAYERS * self.network.size))["params"]}
 
     def optimizer(self) -> optax.GradientTransformation:
         tuned = {f"block{i:02}" for i in range(self.network.frozen_blocks, self.network.depth)}
@@ -56,4 +58,4 @@ class TuningStage(Stage):
         logits = jnp.asarray(self.probe.apply({"params": params["probe"]}, features))
         targets = optax.smooth_labels(jax.nn.one_hot(batch.targets, self.phase_count), 0.1)
         loss = optax.softmax_cross_entropy(logits, targets).mean()
-        return loss, {"accuracy": 100 * jnp.mean(logits.argmax(axis=-1) == batch.targets)}
+        return loss, {"accuracy": accuracy(logits, batch.targets)}

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ssst_jax.config import FRAME_SIZE, IMAGE_SIZE
+from ssst_jax.models import Params
 from ssst_jax.models.encoder import Encoder, pool
-from ssst_jax.stages.base import Params
 
 _MARGIN = FRAME_SIZE - IMAGE_SIZE
 

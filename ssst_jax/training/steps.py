@@ -5,7 +5,8 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from ssst_jax.stages.base import Batch, Metrics, Params, Stage, State
+from ssst_jax.models import Params
+from ssst_jax.stages.base import Batch, Metrics, Stage, State
 from ssst_jax.training import mesh
 
 

@@ -15,10 +15,11 @@ from ssst_jax.evaluation.report import Logs, Report, model_facts, stage_logs
 from ssst_jax.evaluation.results import Results, guess_commonest, predict_all
 from ssst_jax.files import write_json
 from ssst_jax.progress import note
+from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.training import hosts, provenance
 from ssst_jax.training.checkpoints import Checkpoint
-from ssst_jax.training.trainer import Trainer
-from ssst_jax.workflows.run import Outcome, Run
+from ssst_jax.workflows.outcome import Outcome
+from ssst_jax.workflows.run import Run
 
 
 def compare(
@@ -27,7 +28,6 @@ def compare(
     config: TrainConfig,
     plan: CompareConfig,
     test_videos: Sequence[str] = (),
-    notices: Sequence[str] = (),
 ) -> Outcome:
     """Trains and scores every model in `plan`. Running it again resumes, or adds to, the work."""
     models = plan.chosen(config.recipe)
@@ -58,12 +58,12 @@ def compare(
                 chain = _train(trainer, model, dataclasses.replace(config, seed=seed), own)
                 first.setdefault(name, chain)
                 results[name] = predict_all(chain[-1], split.test)
-            Run.of(data, split, notices).save(folder)
+            Run.of(data, split, ()).save(folder)
             results[BASELINE] = guess_commonest(data.task, split.train, split.test)
             for name, fold in results.items():
                 key = count, name, seed
                 pooled[key] = pooled[key] | fold if key in pooled else fold
-        return _report(workdir, Comparison(pooled), models, plan.seeds, folds, first, list(notices))
+        return _report(workdir, Comparison(pooled), models, plan.seeds, folds, first)
 
 
 def _train(
@@ -94,7 +94,6 @@ def _report(
     seeds: tuple[int, ...],
     folds: list[splits.Split],
     first: dict[str, list[Checkpoint]],
-    notices: list[str],
 ) -> Outcome:
     facts = {name: model.description for name, model in models.items()}
     for number, split in enumerate(folds, start=1):
@@ -108,7 +107,7 @@ def _report(
     tested = [operation for split in folds for operation in split.test]
     report = Report(
         title="Surgical phase recognition: comparison",
-        notices=notices,
+        notices=(),
         facts=facts,
         tables=comparison.tables(),
         models={name: comparison.first(name) for name in models},
@@ -119,4 +118,4 @@ def _report(
         logs=logs,
         label_curves=comparison.label_curves(),
     )
-    return Outcome(notices, report.tables, report.write(workdir))
+    return Outcome((), report.tables, report.write(workdir))

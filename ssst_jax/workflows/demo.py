@@ -9,7 +9,7 @@ from ssst_jax.config import TrainConfig
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.progress import note
 from ssst_jax.synthetic.download import write_operations
-from ssst_jax.workflows.run import Outcome
+from ssst_jax.workflows.outcome import Outcome
 from ssst_jax.workflows.train import train
 
 NOTICE = (

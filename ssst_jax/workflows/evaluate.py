@@ -13,12 +13,14 @@ from ssst_jax.data.phases import UNLABELLED, name_key
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.errors import UserError, some
 from ssst_jax.evaluation import layout
+from ssst_jax.evaluation.comparison import BASELINE
 from ssst_jax.evaluation.report import Report, model_facts, stage_logs
 from ssst_jax.evaluation.results import Results, guess_commonest, predict_all
 from ssst_jax.files import write_json
 from ssst_jax.training import checkpoints, hosts
 from ssst_jax.training.checkpoints import Checkpoint
-from ssst_jax.workflows.run import Outcome, Run
+from ssst_jax.workflows.outcome import Outcome
+from ssst_jax.workflows.run import Run
 
 
 def evaluate(
@@ -108,7 +110,7 @@ def report(
     results = predict_all(checkpoint, split.test)
     references = {"offline": results.offline} if results.offline else {}
     if split.train:
-        references["commonest_phase"] = guess_commonest(record.task, split.train, split.test)
+        references[BASELINE] = guess_commonest(record.task, split.train, split.test)
     if split.validation:
         references["validation"] = predict_all(checkpoint, split.validation)
     return _write(checkpoint, split, results, references, notices, out, show_frames)
@@ -128,7 +130,7 @@ def _write(
     metrics, overall = results.scores.to_json(), layout.overall(results.scores)
     titles = {
         "offline": "offline",
-        "commonest_phase": "always the commonest phase",
+        BASELINE: "always the commonest phase",
         "validation": "validation videos",
     }
     for key, reference in references.items():

@@ -6,10 +6,10 @@ from pathlib import PurePath
 from etils import epath
 
 from ssst_jax.errors import UserError
+from ssst_jax.evaluation.saved_scores import scores_of
 from ssst_jax.files import children
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints
-from ssst_jax.workflows.run import scores_of
 
 
 def export(model: epath.Path, out: epath.Path) -> None:

@@ -9,11 +9,11 @@ from pathlib import Path
 from etils import epath
 
 import ssst_jax
-from ssst_datasets.player import Player
-from ssst_datasets.recordings import Recording, recordings_at
 from ssst_jax.data.corpus import Task
+from ssst_jax.data.player import Player
 from ssst_jax.data.preprocess import FramePreparer
-from ssst_jax.data.source import is_by_product
+from ssst_jax.data.recordings import Recording, recordings_at
+from ssst_jax.data.source import ByProduct, is_by_product
 from ssst_jax.data.video import sample
 from ssst_jax.errors import UserError, some
 from ssst_jax.files import write_lines
@@ -89,7 +89,7 @@ def _recordings(inputs: Sequence[Path]) -> list[Recording]:
 
 def _jpegs(player: Player, task: Task) -> Generator[bytes, None, None]:
     first = player.recording.media[0]
-    if not first.archive and not (first.root / first.path).is_file():
+    if not first.archive and not first.location.is_file():
         raise UserError(f"{first}: no such video file. Check the path. A pipe needs --live.")
     prepare = FramePreparer(task.preprocessing)
     for _, rgb in sample(player.displayed(task.fps), task.fps):
@@ -99,26 +99,25 @@ def _jpegs(player: Player, task: Task) -> Generator[bytes, None, None]:
 def _write(
     config: PredictConfig, prediction: Prediction, recording: Recording, scratch: Path
 ) -> Iterator[Path]:
-    """Other commands know these files by their endings, and take none for labels or video."""
     first, *others = recording.media
-    videos = [] if others or first.archive else [first.root / first.path]
+    videos = [] if others or first.archive else [first.location]
     texts = {
         "_pred.csv": [prediction.timeline.to_csv()],
         **({"_pred.txt": tables.challenge(prediction)} if config.challenge else {}),
-        "_probabilities.csv": tables.probabilities(prediction),
-        "_pred.vtt": [subtitles.webvtt(prediction)],
-        "_timeline.svg": [picture.picture(prediction)],
+        ByProduct.PROBABILITIES: tables.probabilities(prediction),
+        ByProduct.CAPTIONS: [subtitles.webvtt(prediction)],
+        ByProduct.TIMELINE: [picture.picture(prediction)],
     }
     for ending, lines in texts.items():
         write_lines(path := config.out / f"{recording.name}{ending}", lines)
         yield path
-    page = config.out / f"{recording.name}_review.html"
+    page = config.out / f"{recording.name}{ByProduct.REVIEW}"
     review.write(page, prediction, videos, config.offline)
     yield page
     if config.overlay:
         from ssst_jax.outputs.overlay import render  # It imports Matplotlib, for its fonts.
 
-        path = config.out / f"{recording.name}_pred.mp4"
+        path = config.out / f"{recording.name}{ByProduct.OVERLAY}"
         render(path, prediction, Player(recording, config.label_fps, scratch).displayed())
         review.write(page, prediction, [*videos, path], config.offline)
         yield path

@@ -27,9 +27,7 @@ _SIDE = 6  # Of each grid, in frames.
 _TILE, _GAP, _CAPTION = 128, 16, 28  # Pixels.
 
 
-def sample(
-    model: epath.Path, out: Path, frames: Sequence[Path] = (), steps: int = 200, seed: int = 0
-) -> None:
+def sample(model: epath.Path, out: Path, frames: Sequence[Path], steps: int, seed: int) -> None:
     """Writes real and generated frames side by side or, given `frames`, their inversions."""
     if out.suffix.lower() != ".png" or out.resolve() in [frame.resolve() for frame in frames]:
         raise UserError(f"--out={out}: give the name of a new .png file.")

@@ -11,11 +11,12 @@ from ssst_jax.data.prepared import PreparedData
 from ssst_jax.errors import UserError, some
 from ssst_jax.files import children
 from ssst_jax.progress import note
+from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.training import checkpoints, hosts, provenance
 from ssst_jax.training.checkpoints import Checkpoint
-from ssst_jax.training.trainer import Trainer
 from ssst_jax.workflows.evaluate import report
-from ssst_jax.workflows.run import Outcome, Run
+from ssst_jax.workflows.outcome import Outcome
+from ssst_jax.workflows.run import Run
 
 
 def train(

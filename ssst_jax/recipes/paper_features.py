@@ -7,38 +7,39 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ssst_jax.data.batches import Sampler
 from ssst_jax.data.corpus import Corpus, DiskArray
+from ssst_jax.models import Params
 from ssst_jax.progress import progress
-from ssst_jax.stages.base import Params
 from ssst_jax.stages.views import augment, encode
 from ssst_jax.training import mesh
 
-VIEWS = 2  # A random crop, and another one mirrored.
+_VIEWS = 2  # A random crop, and another one mirrored.
 _FRAMES_PER_DEVICE = 16
 _LEAST_DEVIATION = 1e-3
 
 
 @functools.partial(jax.jit, static_argnames="width")
 def _encode_views(encoder: Params, frames: jax.Array, key: jax.Array, width: int) -> jax.Array:
-    """uint8 [B, 72, 72, 3] -> [B, VIEWS, D]. Every frame's key is its own, in `key` [B, 2]."""
+    """uint8 [B, 72, 72, 3] -> [B, _VIEWS, D]. Every frame's key is its own, in `key` [B, 2]."""
 
     def views(frame: jax.Array, key: jax.Array) -> jax.Array:
-        return augment(key, jnp.stack([frame] * VIEWS), mirror=jnp.arange(VIEWS) % 2 == 1)
+        return augment(key, jnp.stack([frame] * _VIEWS), mirror=jnp.arange(_VIEWS) % 2 == 1)
 
     features = encode(encoder, jax.vmap(views)(frames, key), width)
     return jax.lax.with_sharding_constraint(features, mesh.replicated())  # Every host keeps all.
 
 
-class FeatureCache:
+class ViewFeatures:
     """Every training frame's features in each view, and their statistics.
 
-    Sample i's view v is `rows[VIEWS * i + v]`.
+    Sample i's view v is `rows[_VIEWS * i + v]`.
     """
 
     def __init__(self, corpus: Corpus, encoder: Params, width: int, seed: int) -> None:
         self._sums = np.zeros((2, 1))  # Of the features, and of their squares.
         self.rows = DiskArray(self._encode(corpus, encoder, width, seed))
-        mean, square = self._sums / (VIEWS * len(corpus))
+        mean, square = self._sums / (_VIEWS * len(corpus))
         deviation = np.sqrt(np.maximum(square - mean**2, _LEAST_DEVIATION**2))
         self.normalizer = {"mean": np.float32(mean), "deviation": np.float32(deviation)}
 
@@ -62,3 +63,13 @@ class FeatureCache:
                 self._sums = self._sums + np.stack([wide.sum(axis=0), (wide**2).sum(axis=0)])
                 yield from rows
                 bar.update(len(features))
+
+
+def in_views(sampler: Sampler) -> Sampler:
+    """Turns samples [B, T] into rows of a `ViewFeatures`, in one view per example."""
+
+    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray | None]:
+        indices, targets = sampler(rng, size)
+        return _VIEWS * indices + rng.integers(_VIEWS, size=size)[:, None], targets
+
+    return sample

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ssst_datasets.recordings import Recording
 from ssst_jax.data import labels, video
 from ssst_jax.data.images import read_image
+from ssst_jax.data.intervals import MAX_HOURS
+from ssst_jax.data.recordings import Recording
 from ssst_jax.data.source import SourceFile
 from ssst_jax.errors import UserError
 from ssst_jax.progress import note
@@ -53,8 +54,8 @@ class Player:
         rate = Fraction(self.label_fps or labels.rate_from_step(folder, step)).limit_denominator()
         self.frame_count = numbers[-1] + step - numbers[0]
         self.seconds = self.frame_count / rate
-        if self.seconds > labels.MAX_HOURS * 3600:
-            raise UserError(f"{folder}: its numbers span over {labels.MAX_HOURS} hours.")
+        if self.seconds > MAX_HOURS * 3600:
+            raise UserError(f"{folder}: its numbers span over {MAX_HOURS} hours.")
         if max(gaps) > max(5.0 * step, 10.0 * rate):
             held = files[gaps.index(max(gaps))]
             note(f"{held} stands for {float(max(gaps) / rate):.0f} s of missing images.")
