@@ -17,6 +17,7 @@ from videos import RATE
 
 from ssst_jax.config import STAGES
 from ssst_jax.data.phases import M2CAI16
+from ssst_jax.synthetic.download import write_table
 
 _MINUTES = 12, 67  # Of m2cai16's shortest and longest videos.
 _MISTAKES = 60  # Per prediction, each of ten seconds.
@@ -69,13 +70,8 @@ def _write_labels(truth: Path, pred: Path, count: int) -> int:
     for number, length in enumerate(lengths):
         edges = np.sort(rng.integers(length, size=len(M2CAI16) - 1))
         ids = np.searchsorted(edges, np.arange(length))
-        _write_table(truth / f"video{number:02}.txt", ids)
+        write_table(truth / f"video{number:02}.txt", ids)
         for start in rng.integers(length, size=_MISTAKES):
             ids[start : start + 10 * RATE] = rng.integers(len(M2CAI16))
-        _write_table(pred / f"video{number:02}_pred.txt", ids)
+        write_table(pred / f"video{number:02}_pred.txt", ids)
     return int(lengths.sum())
-
-
-def _write_table(path: Path, ids: np.ndarray) -> None:
-    lines = (f"{frame}\t{M2CAI16[phase]}\n" for frame, phase in enumerate(ids.tolist()))
-    path.write_text("Frame\tPhase\n" + "".join(lines))

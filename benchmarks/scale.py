@@ -14,28 +14,22 @@ import sys
 import time
 from pathlib import Path
 
-import av
 import numpy as np
 from PIL import Image
 
 from ssst_jax.data.phases import M2CAI16
+from ssst_jax.synthetic import download
 from ssst_jax.threads import cores
 
 VIDEOS = {"train": (27, 2504), "test": (14, 1929)}  # 67,608 and 27,006 frames.
-MODEL = ("--width=4", "--lstm_size=16", "--gan_steps=100", "--checkpoint_every=100000")
+MODEL = ("--width=4", "--lstm_size=16", "--gan_steps=100")
 SIZE = 256
 
 
 def write_video(path: Path, seconds: int, seed: int) -> None:
     coarse = np.random.default_rng(seed).integers(40, 200, (SIZE // 3, SIZE // 6, 3), np.uint8)
     texture = np.asarray(Image.fromarray(coarse).resize((SIZE, 2 * SIZE)))
-    with av.open(str(path), "w") as container:
-        stream = container.add_stream("libx264", rate=1, options={"preset": "ultrafast"})
-        stream.codec_context.width = stream.codec_context.height = SIZE
-        for second in range(seconds):
-            frame = av.VideoFrame.from_ndarray(texture[2 * second % SIZE :][:SIZE], format="rgb24")
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
+    download.write_video(path, (texture[2 * s % SIZE :][:SIZE] for s in range(seconds)), fps=1)
 
 
 def write_source(scratch: Path, copies: int) -> Path:

@@ -51,7 +51,7 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
         self,
         *,
         source: str | os.PathLike[str] | None = None,
-        fps: float = 1.0,
+        fps: float | None = None,
         phases: Sequence[str] | None = None,
         label_fps: float | None = None,
         data_dir: str | os.PathLike[str] | None = None,
@@ -61,24 +61,24 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
         Args:
             source: A folder or zip file. With none, the builder opens the last build in
                 `data_dir`, or else looks in TFDS's `<data_dir>/downloads/manual`.
-            fps: Samples per second.
+            fps: Samples per second. By default 1, or with no source the last build's.
             phases: The phases' names in order. By default, what the layout or labels give.
             label_fps: How fast frame numbers count. By default, at the video's own rate.
             data_dir: The TFDS data folder.
         """
-        check_fps(fps)
+        check_fps(rate := 1.0 if fps is None else float(fps))
         root = prepared.data_root(data_dir)
         self.notes: list[str] = []
-        self._cache = FrameCache(Path(root / "frame_cache"), float(fps), label_fps, Preprocessing())
+        self._cache = FrameCache(Path(root / "frame_cache"), rate, label_fps, Preprocessing())
         if source is None and prepared.default_build(root, self.name):
-            asked = None if fps == 1 else fps, tuple(phases) if phases else None, label_fps
+            asked = fps, tuple(phases) if phases else None, label_fps
             build = prepared.find(DataConfig(None, self.name, root, *asked))
             self._phases, name = build.task.phases, build.folder.parent.name
         else:
             if on_bucket(root):
                 raise UserError(f"{root}: prepare into a local --data_dir, and copy that here.")
             self._read_source(Path(source or root / "downloads" / "manual"), Path(root), phases)
-            name = f"fps{fps:g}_{self._fingerprint()}"
+            name = f"fps{rate:g}_{self._fingerprint()}"
         config = tfds.core.BuilderConfig(name=name)
         super().__init__(data_dir=root, config=config, file_format="array_record")
         # What TFDS pickles a builder as.
@@ -102,17 +102,16 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
     def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
         """The layout's recordings. May add to `self.notes`."""
 
-    def download_and_prepare(self, **options: Any) -> None:
-        """Builds the data set if need be, and makes it the one that its bare name opens."""
-        if (
-            prepared.default_build(self.data_dir_root, self.name) == self.data_path
-            and self.is_prepared()
-        ):
+    def download_and_prepare(self, *, as_default: bool = True, **options: Any) -> None:
+        """Builds the data set if need be. With `as_default`, its bare name then opens it."""
+        is_default = prepared.default_build(self.data_dir_root, self.name) == self.data_path
+        if self.is_prepared() and (is_default or not as_default):
             return
         # Every process of a cluster job comes here. One builds, and the rest find it done.
         with locks.exclusive(self._cache.folder, wait=True):
             super().download_and_prepare(**options)
-            prepared.make_default(self.data_path)
+            if as_default:
+                prepared.make_default(self.data_path)
 
     def _log_download_bytes(self) -> None:
         """TFDS would print to standard output, which is kept for results."""

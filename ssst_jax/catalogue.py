@@ -3,6 +3,7 @@
 import dataclasses
 from typing import Any
 
+from ssst_jax.config import TrainConfig
 from ssst_jax.errors import UserError
 
 
@@ -84,12 +85,14 @@ class CompareConfig:
         if min(self.labelled, default=1) < 1:
             raise UserError("--labelled: give counts of 1 or more.")
 
-    def chosen(self, recipe: str) -> dict[str, Model]:
-        known = MODELS[recipe]
+    def chosen(self, config: TrainConfig) -> dict[str, Model]:
+        recipe, known = config.recipe, dict(MODELS[config.recipe])
+        if config.trainable == "all":  # One flag sets both, so it would lose the tuning as well.
+            known.pop("no_memory", None)
         if not set(self.models) <= known.keys():
             raise UserError(
-                f"--models={','.join(self.models)}: with --recipe={recipe}, choose from "
-                f"{', '.join(known)}."
+                f"--models={','.join(self.models)}: with --recipe={recipe} and these flags, "
+                f"choose from {', '.join(known)}."
             )
         return {
             name: known[name] for name in self.models or known if self.models or known[name].usual

@@ -101,7 +101,7 @@ class TrainConfig:
     )
     seed: int = _setting(0, "Seeds parameters, batches and augmentation.", most=2**31 - 1)
     batch_size: int = _setting(32, "Examples per step, over all devices.", 1, 65536)
-    checkpoint_every: int = _setting(200, "Steps between checkpoints.", 1)
+    checkpoint_every: int | None = _setting(None, "In steps. By default, once a minute.", 1)
     precision: str = _setting(
         "auto", "Of the GAN's and DINOv2's products. auto takes the faster.", choices=PRECISIONS
     )

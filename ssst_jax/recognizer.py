@@ -42,8 +42,7 @@ class Recognizer:
         if checkpoint.step < self.record.steps:
             note(f"{checkpoint.path} is unfinished: it was to take {self.record.steps} steps.")
         self._labeller = Labeller(self.record, params)
-        self._encoder = FrameEncoder(checkpoint, precision)
-        self._encoder.load(params)
+        self._encoder = FrameEncoder(checkpoint, precision).load(params)
 
     @property
     def phases(self) -> Phases:

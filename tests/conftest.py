@@ -6,6 +6,7 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # So that every training test is data-p
 import pytest
 from helpers import SMALL, write_dinov2, write_operation
 
+import ssst_jax
 from ssst_jax.cli.main import run
 
 
@@ -54,6 +55,11 @@ def trained_dinov2(dinov2_flags, tmp_path_factory):
 def either(request):
     """Each recipe's workdir in turn."""
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def model(either):
+    return ssst_jax.load(either)
 
 
 @pytest.fixture

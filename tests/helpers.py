@@ -3,15 +3,18 @@
 import io
 import json
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import jax
 import numpy as np
 import safetensors.numpy
+from etils import epath
 from PIL import Image
 
-from ssst_jax.config import FRAME_SIZE
+from ssst_jax.config import FRAME_SIZE, TrainConfig
 from ssst_jax.data.corpus import Operation, Task
+from ssst_jax.training import checkpoints
 
 PHASES = ("open", "cut", "close")
 TASK = Task(PHASES, fps=1.0)
@@ -26,6 +29,9 @@ SETTINGS = {
     "classifier_steps": 60,
 }
 SMALL = [f"--{name}={value}" for name, value in SETTINGS.items()]
+CONFIG = TrainConfig(**SETTINGS)
+LAUNCH = Path(__file__).parents[1] / "launch"
+NTSC = Fraction(30000, 1001)
 _COLOURS = np.array([(190, 60, 60), (60, 170, 70), (70, 70, 200)])
 
 
@@ -123,3 +129,7 @@ def write_operation(path, seed, labelled=True, phases=PHASES):
 def same(first, second):
     """Whether two trees hold the same bits."""
     return jax.tree.all(jax.tree.map(np.array_equal, first, second))
+
+
+def params(path, stage="classifier"):
+    return checkpoints.find(epath.Path(path), stage).whole_params()

@@ -12,10 +12,13 @@ from absl import flags
 from helpers import SMALL, coloured_frames, write_operation
 from PIL import Image
 
+from ssst_jax.catalogue import CompareConfig
 from ssst_jax.cli import compare, options
 from ssst_jax.cli.main import COMMANDS
+from ssst_jax.config import DataConfig
+from ssst_jax.data import prepared
 from ssst_jax.data.phases import CHOLEC80, M2CAI16
-from ssst_jax.evaluation.figures import phase_colours
+from ssst_jax.outputs.colours import phase_colours
 
 
 def metrics(folder):
@@ -55,7 +58,9 @@ def test_evaluate_on_other_data_matches_names_and_skips_training_videos(
     for suffix in ("mp4", "csv"):
         shutil.copy(source / f"a.{suffix}", tmp_path / f"in/seen.{suffix}")
     arguments = ["evaluate", "--model", trained, "--source", tmp_path / "in", "--out", tmp_path]
+    default = prepared.find(DataConfig(dataset="folder")).folder
     assert "trained on them: seen" in ssst(*arguments, "--phases=close,cut,open")
+    assert prepared.find(DataConfig(dataset="folder")).folder == default  # Or it would train next.
     (score,) = metrics(tmp_path)["strict"]["accuracy"]["per_video"].values()
     assert score > 80
     write_operation(tmp_path / "in/new.mp4", seed=50, phases=("open", "sew", "close"))
@@ -90,6 +95,12 @@ def test_sample_draws_real_and_given_frames(ssst, trained, tmp_path):
     assert np.asarray(Image.open(tmp_path / "inverted.png"))[90, 64].argmax() == 2
 
 
+def test_a_system_error_names_the_file_and_a_remedy(ssst, trained, tmp_path):
+    (tmp_path / "file").touch()
+    message = ssst("export", "--model", trained, "--out", tmp_path / "file/model", fails=True)
+    assert re.search(r"/file: .*\. Check the path", message)
+
+
 def test_flagfile(ssst, source, tmp_path):
     (tmp_path / "flags").write_text(f"# A comment\n--source={source}\n--fps=0.5\n")
     assert "fps0.5_" in ssst("prepare", "--flagfile", tmp_path / "flags")
@@ -99,7 +110,9 @@ def test_flagfile(ssst, source, tmp_path):
 def test_shipped_flag_files_parse(path):
     compare.define(values := flags.FlagValues())
     assert values(["compare", f"--flagfile={path}"]) == ["compare"]
-    assert options.train_config(values).recipe == ("dinov2" if "dinov2" in path.name else "paper")
+    config = options.train_config(values)
+    assert config.recipe == ("dinov2" if "dinov2" in path.name else "paper")
+    assert CompareConfig(tuple(values.models)).chosen(config)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,9 @@ import json
 import pytest
 from helpers import SMALL, operation, same
 
+from ssst_jax.catalogue import CompareConfig
 from ssst_jax.cli.main import run
+from ssst_jax.config import TrainConfig
 from ssst_jax.data import splits
 from ssst_jax.errors import UserError
 from ssst_jax.training import checkpoints, loop
@@ -37,6 +39,14 @@ def test_fewer_labels_keep_every_video_and_nest():
 def test_a_copy_of_a_test_video_cannot_train():
     with pytest.raises(UserError, match="same frames as the training video copy"):
         splits.holdout([*OPERATIONS, operation("copy", 0)], ["a"])
+    validating = dataclasses.replace(operation("copy", 1), split="validation")
+    with pytest.raises(UserError, match="copy has the same frames as the training video b"):
+        splits.holdout([*OPERATIONS, validating], ["a"])
+
+
+def test_no_row_drops_both_the_memory_and_the_tuning():
+    frozen, tuned = (TrainConfig("dinov2", trainable=each) for each in (None, "all"))
+    assert CompareConfig().chosen(frozen).keys() - CompareConfig().chosen(tuned) == {"no_memory"}
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +81,7 @@ def test_models_share_stages_and_a_second_run_trains_nothing(command, monkeypatc
     monkeypatch.delattr(loop, "train")
     assert "Gain over random" in ssst(*arguments, "--folds=2")
     assert json.loads((workdir / "comparison.json").read_text()) == before
+    assert "Give --recipe=paper" in ssst(*arguments, "--folds=2", "--recipe=dinov2", fails=True)
 
 
 def test_seeds_and_label_counts_give_a_curve(command, ssst, tmp_path):

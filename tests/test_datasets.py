@@ -13,11 +13,11 @@ from PIL import Image
 
 from ssst_datasets.folder import Folder
 from ssst_datasets.frame_cache import FrameCache
-from ssst_datasets.prepare import prepare
 from ssst_jax.config import DataConfig
 from ssst_jax.data import splits
 from ssst_jax.data.phases import CHOLEC80, M2CAI16
 from ssst_jax.errors import UserError
+from ssst_jax.workflows.prepare import prepare
 
 
 @pytest.fixture
@@ -98,6 +98,9 @@ def test_others_can_read_the_data_set(source, tmp_path):
     builder = Folder(source=source, data_dir=tmp_path, fps=0.5)
     builder.download_and_prepare()
     assert pickle.loads(pickle.dumps(builder)).data_dir == builder.data_dir
+    assert Folder(data_dir=tmp_path).data_dir == builder.data_dir
+    with pytest.raises(UserError, match=r"was prepared at 0\.5 fps"):
+        Folder(data_dir=tmp_path, fps=1)
     for frames in (
         tfds.data_source("folder", data_dir=tmp_path, split="train"),
         tfds.builder_from_directory(builder.data_dir).as_data_source("train"),

@@ -7,16 +7,18 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
-from helpers import TASK, operation, same, write_dinov2, write_operation
+from helpers import TASK, operation, params, same, write_dinov2, write_operation
 
 import ssst_jax
 from ssst_jax.config import TrainConfig
 from ssst_jax.data.batches import list_sampler, splice_sampler
-from ssst_jax.data.corpus import Corpus
-from ssst_jax.inference.encoder import FrameEncoder
+from ssst_jax.data.corpus import Corpus, Operation
+from ssst_jax.inference.backbone import Backbone
 from ssst_jax.models.causal import Ranker, whiten
 from ssst_jax.models.dinov2 import Dinov2
+from ssst_jax.models.precision import resolve
 from ssst_jax.models.pretrained import load_dinov2
+from ssst_jax.recipes.dinov2 import _thinned
 from ssst_jax.recipes.discriminant import Discriminant, Moments
 from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.stages.ranker import plackett_luce
@@ -25,17 +27,13 @@ from ssst_jax.training.logs import read_rows
 
 IMAGE = np.float32(np.sin(np.arange(224 * 224 * 3) / 3000).reshape(1, 224, 224, 3) ** 2)
 # What transformers' Dinov2Model gives for that image and `write_dinov2`'s model: the first values
-# of the normalised class token after blocks 2, 3, 4 and 4.
+# of the normalised class token after blocks 3 to 6.
 FROM_TRANSFORMERS = [
-    [1.25086, 0.27977, -0.61313, -1.09588],
-    [1.18613, 0.3371, -0.30197, -1.39214],
-    [1.18666, 0.36957, -0.21913, -1.03698],
-    [1.18666, 0.36957, -0.21913, -1.03698],
+    [-0.43159, 0.05588, -1.08538, -0.93138],
+    [-0.42608, 0.40018, -1.06723, -1.14347],
+    [-0.4272, 0.48671, -1.17205, -0.74732],
+    [-0.43403, 0.50572, -1.1362, -0.60241],
 ]
-
-
-def params(workdir, stage="classifier"):
-    return checkpoints.find(epath.Path(workdir), stage).whole_params()
 
 
 @pytest.fixture
@@ -46,7 +44,7 @@ def train(ssst, dinov2_flags, tmp_path):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
 def test_the_encoder_agrees_with_transformers(tmp_path, precision, tolerance):
-    weights = load_dinov2(str(write_dinov2(tmp_path)))
+    weights = load_dinov2(str(write_dinov2(tmp_path, depth=6)))
     features = jax.jit(Dinov2.of(weights, precision).apply)({"params": weights}, IMAGE)
     assert features.reshape(4, -1)[:, :4] == pytest.approx(
         np.array(FROM_TRANSFORMERS), abs=tolerance
@@ -129,7 +127,7 @@ def test_each_stage_learns(trained_dinov2, source):
 def test_stages_in_pieces_give_the_same_bits_and_encode_nothing_again(
     train, trained_dinov2, tmp_path, monkeypatch
 ):
-    monkeypatch.delattr(FrameEncoder, "each")
+    monkeypatch.delattr(Backbone, "each")
     train("--stage=gan")
     train("--stage=sorter", "--sorter_steps=7")
     train("--stage=sorter")
@@ -221,3 +219,18 @@ def test_compare_shares_one_encoder_and_can_leave_unlabelled_videos_out(
     folder = tmp_path / "fold1/seed0/labelled_1"
     whole, alone = (ssst_jax.load(folder / name).record for name in ("dinov2", "labelled_only"))
     assert len(alone.seen) == 1 < len(whole.seen)
+
+
+def test_a_finished_run_keeps_the_precision_that_it_was_trained_at(train, trained_dinov2, tmp_path):
+    shutil.copytree(trained_dinov2, tmp_path / "w")
+    train("--precision=float32" if resolve("auto") == "bfloat16" else "--precision=bfloat16")
+    before, after = (
+        (path / "metrics.json").read_text() for path in (trained_dinov2, tmp_path / "w")
+    )
+    assert after == before
+
+
+def test_tuning_loads_labelled_frames_alone():
+    whole = Operation("a", np.array([-1, -1, 0, 0, -1, 1, 1, 2]), "", lambda: range(8))
+    thinned = _thinned(whole, stride=2)
+    assert (list(thinned.jpegs()), thinned.labels.tolist()) == ([2, 5, 7], [0, 1, 2])

@@ -9,21 +9,20 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
-from helpers import PHASES, same, write_operation
+from helpers import PHASES, params, same, write_operation
 
 import ssst_jax
+from ssst_jax.cli.main import run
 from ssst_jax.training import checkpoints
 
 
-def params(path):
-    return checkpoints.find(epath.Path(path), "classifier").whole_params()
-
-
-@pytest.fixture
-def exported(ssst, either, tmp_path):
-    ssst("export", "--model", shutil.copytree(either, tmp_path / "w"), "--out", tmp_path / "model")
-    shutil.rmtree(tmp_path / "w")
-    return tmp_path / "model"
+@pytest.fixture(scope="module")
+def exported(either, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    workdir = shutil.copytree(either, folder / "w")
+    assert run(["export", f"--model={workdir}", f"--out={folder / 'model'}"]) == 0
+    shutil.rmtree(workdir)
+    return folder / "model"
 
 
 def test_an_export_stands_alone_and_names_no_video(exported, either, source):
@@ -65,6 +64,7 @@ def test_a_model_is_found_from_inside_its_workdir(ssst, trained, monkeypatch):
 def test_the_documented_examples_run(exported, source, tmp_path, monkeypatch):
     page = (Path(__file__).parents[1] / "docs/models.md").read_text()
     shutil.copy(source / "c.mp4", tmp_path / "new.mp4")
+    (tmp_path / "model").symlink_to(exported)
     monkeypatch.chdir(tmp_path)
     names = {}
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
@@ -165,7 +165,8 @@ def test_inspect_measures_changes_and_counts_what_is_not_finite(ssst, trained, t
 def test_opening_a_model_needs_neither_tfds_nor_pyav_nor_the_hub(trained_dinov2):
     script = (
         "import sys, ssst_jax, ssst_jax.inspection.text, ssst_jax.workflows.export;"
+        "import ssst_jax.recipes.trainer;"
         f"ssst_jax.load({str(trained_dinov2)!r});"
-        "print({'av', 'tensorflow_datasets', 'huggingface_hub', 'torch'} & set(sys.modules))"
+        "print({'av', 'tensorflow_datasets', 'tensorflow', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

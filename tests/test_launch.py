@@ -2,14 +2,12 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from helpers import LAUNCH
 
 from ssst_jax import locks
 from ssst_jax.errors import UserError
-
-LAUNCH = Path(__file__).parents[1] / "launch"
 
 
 def stand_in(path, status=0):

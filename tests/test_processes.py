@@ -13,14 +13,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from etils import epath
-from helpers import SMALL, same
+from helpers import LAUNCH, SMALL, same
 from jax.flatten_util import ravel_pytree
 
 from ssst_jax import config
 from ssst_jax.training import checkpoints
 
 STAGES = config.STAGES["paper"]
-LAUNCH = Path(__file__).parents[1] / "launch"
 ENDLESS = ["--stage=gan", "--gan_steps=1000000", "--checkpoint_every=1000000"]
 
 

@@ -6,15 +6,10 @@ import pytest
 from helpers import PHASES, coloured_frames, lossless
 
 import ssst_jax
-from ssst_datasets.prepare import prepare
 from ssst_jax.config import DataConfig
 from ssst_jax.data.labels import to_intervals
 from ssst_jax.data.tables import read_table
-
-
-@pytest.fixture(scope="module")
-def model(either):
-    return ssst_jax.load(either)
+from ssst_jax.workflows.prepare import prepare
 
 
 @pytest.mark.parametrize("cut", [1, 7, 16, 23])

@@ -1,18 +1,18 @@
 """Holds sampling that skips frames to a full decode."""
 
+import itertools
 from fractions import Fraction
 
 import av
 import numpy as np
 import pytest
-from helpers import write_video
+from helpers import NTSC, write_video
 
 from ssst_jax import UserError, read_frames
 from ssst_jax.data import skipping
 from ssst_jax.data.video import Video, sample
 
 FRAMES = 430
-NTSC = Fraction(30000, 1001)
 
 
 def x264(settings, **options):
@@ -62,7 +62,7 @@ def outcome(path, fps, skip, threads=1, start=Fraction(0)):
     video, samples = Video(path, path.name, threads), []
     displayed = video.displayed(fps if skip else None, start)
     before = [(lambda: np.zeros(0), start)]
-    on_clock = (item for part in (before, ((p, start + t) for p, t in displayed)) for item in part)
+    on_clock = itertools.chain(before, ((p, start + t) for p, t in displayed))
     try:
         samples.extend((seconds, rgb.tobytes()) for seconds, rgb in sample(on_clock, fps))
     except UserError as error:

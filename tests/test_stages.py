@@ -4,11 +4,10 @@ import functools
 import jax
 import numpy as np
 import pytest
-from helpers import SETTINGS, TASK, coloured_frames, operation, same
+from helpers import CONFIG, TASK, coloured_frames, operation, same
 from jax.flatten_util import ravel_pytree
 from jax.nn import softplus
 
-from ssst_jax.config import TrainConfig
 from ssst_jax.data.batches import Window, pair_sampler, window_sampler
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.recipes.trainer import Trainer
@@ -21,7 +20,6 @@ from ssst_jax.training import mesh
 from ssst_jax.training.logs import read_rows
 from ssst_jax.training.steps import initial_state
 
-CONFIG = TrainConfig(**SETTINGS)
 OPERATIONS = [operation("a", 0), operation("b", 1)]
 
 

@@ -12,11 +12,6 @@ from helpers import TASK, coloured_frames, write_video
 import ssst_jax
 
 
-@pytest.fixture(scope="module")
-def model(either):
-    return ssst_jax.load(either)
-
-
 @pytest.mark.parametrize("rate", [Fraction(2, 5), Fraction(1), Fraction(30000, 7007)])
 def test_a_stream_at_any_rate_agrees_with_the_whole_video(model, rate, tmp_path):
     count = int(90 * rate)

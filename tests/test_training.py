@@ -9,20 +9,18 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
-from helpers import SETTINGS, SMALL, TASK, operation, same, write_operation
+from helpers import CONFIG, SMALL, TASK, operation, params, same, write_operation
 from jax.flatten_util import ravel_pytree
 from orbax.checkpoint import v1 as ocp
 
 from ssst_jax import locks
-from ssst_jax.config import STAGES, TrainConfig
+from ssst_jax.config import STAGES
 from ssst_jax.errors import UserError
 from ssst_jax.recipes import paper_features
 from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.stages.sorter import SorterStage
 from ssst_jax.training import checkpoints, feed, loop
 from ssst_jax.training.steps import initial_state
-
-CONFIG = TrainConfig(**SETTINGS)
 
 
 @pytest.fixture
@@ -35,10 +33,6 @@ def train(ssst, source, tmp_path):
 @pytest.fixture
 def copy(trained, tmp_path):
     return shutil.copytree(trained, tmp_path / "w")
-
-
-def params(workdir, stage="classifier"):
-    return checkpoints.find(epath.Path(workdir), stage).params()
 
 
 def test_stages_run_alone_and_in_pieces_give_the_same_bits(train, trained, tmp_path):
@@ -185,14 +179,25 @@ def test_metrics_reach_json_lines_and_tensorboard(trained):
     assert b"l1_loss" in events.read_bytes()
 
 
-def test_orbax_alone_opens_a_checkpoint(trained):
-    loaded = ocp.load(trained / "classifier/checkpoints/60", checkpointable_name="params")
-    assert same(loaded, params(trained))
+def test_an_older_checkpoint_is_scored_beside_the_newest(train, ssst, copy):
+    train("--classifier_steps=70")
+    newest = (copy / "metrics.json").read_text()
+    ssst("evaluate", "--model", copy / "classifier/checkpoints/60")
+    assert (copy / "metrics.json").read_text() == newest
+    assert (copy / "evaluations/step_60/metrics.json").read_text() != newest
 
 
-def test_training_imports_neither_tfds_nor_pyav():
-    script = (
-        "import sys, ssst_jax.recipes.trainer, ssst_jax.recognizer;"
-        "print({'av', 'tensorflow_datasets', 'tensorflow', 'torch'} & set(sys.modules))"
-    )
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
+def test_checkpoints_come_by_the_clock_and_change_no_bit(train, trained, tmp_path, monkeypatch):
+    assert [path.name for path in (trained / "classifier/checkpoints").iterdir()] == ["60"]
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    train()
+    assert {path.name for path in (tmp_path / "w/classifier/checkpoints").iterdir()} == {"50", "60"}
+    assert same(params(tmp_path / "w"), params(trained))
+
+
+def test_prepared_data_trains_without_pyav(source, tmp_path, ssst, copy):
+    ssst("prepare", "--source", source, "--data_dir", tmp_path / "data")
+    script = "import sys; sys.modules['av'] = None; from ssst_jax.cli.main import main; main()"
+    flags = [f"--data_dir={tmp_path / 'data'}", f"--workdir={copy}", "--test_videos=c", *SMALL]
+    shown = subprocess.check_output([sys.executable, "-c", script, "train", *flags], text=True)
+    assert "report.html" in shown

@@ -5,12 +5,11 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
-from helpers import frame_number, numbered_frames, write_video
+from helpers import NTSC, frame_number, numbered_frames, write_video
 
 from ssst_jax import UserError, read_frames
 from ssst_jax.data.preprocess import FramePreparer, Preprocessing, decode_frame
 
-NTSC = Fraction(30000, 1001)
 FORMATS = [
     ("mp4", "libx264", 25, {}),
     ("mp4", "libx264", NTSC, {}),

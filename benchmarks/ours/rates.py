@@ -4,15 +4,14 @@ import itertools
 
 import generated
 import jax
-import jax.numpy as jnp
 import numpy as np
 from processes import rate
 
 from ours import cases
 from ssst_jax.config import TrainConfig
-from ssst_jax.models import Params
-from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
-from ssst_jax.threads import cores, map_ahead
+from ssst_jax.inference.backbone import Backbone
+from ssst_jax.models.dinov2 import IMAGE_SIZE
+from ssst_jax.threads import cores
 from ssst_jax.training import mesh
 from ssst_jax.training.feed import Feed
 from ssst_jax.training.steps import initial_state, take_steps
@@ -39,20 +38,7 @@ def steps(name: str, precision: str, width: int, frames: int, seconds: float) ->
 
 
 def features(precision: str, seconds: float) -> float:
-    """As `inference.encoder` runs DINOv2, less its reading of checkpoints and JPEGs."""
-    network = Dinov2(**generated.DINOV2_SMALL, precision=precision)
-    params = jax.tree.map_with_path(
-        lambda path, leaf: jnp.asarray(leaf, precision if path[-1].key == "kernel" else None),
-        cases.dinov2_params(),
-    )
-    frames = generated.frames(1 if jax.default_backend() == "cpu" else 64, IMAGE_SIZE)
-
-    @jax.jit
-    def encode(params: Params, frames: jax.Array) -> jax.Array:
-        return jnp.asarray(network.apply({"params": params}, frames / 255), jnp.float16)
-
-    def call() -> int:
-        jobs = [frames] * 8 * cores()
-        return sum(map(len, map_ahead(lambda job: np.array(encode(params, job.copy())), jobs)))
-
-    return rate(call, seconds)
+    """As every command runs DINOv2, less its reading of checkpoints and JPEGs."""
+    backbone = Backbone(cases.dinov2_params(), True, precision, decode=lambda frame, _: frame)
+    frames = [*generated.frames(backbone.batch, IMAGE_SIZE)] * 8 * cores()
+    return rate(lambda: len(list(backbone.each(frames))), seconds)

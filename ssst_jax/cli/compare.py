@@ -1,6 +1,6 @@
 """Trains several models on the same splits: the paper's experiment, or dinov2's ablations.
 
-The same command again resumes. More seeds, models or label counts add to the same workdir.
+The same command again resumes. With more seeds, models or label counts, it trains only those.
 """
 
 from absl import flags
@@ -27,12 +27,12 @@ def run(values: flags.FlagValues) -> None:
         folds=values.folds,
         labelled=options.integers(values, "labelled"),
     )
-    plan.chosen(config.recipe)  # Refuses a wrong name before any video is decoded.
+    plan.chosen(config)  # Refuses a wrong name before any video is decoded.
     options.check_recipe(values, config.recipe)
     cluster = options.cluster_config(values)
-    from ssst_datasets.prepare import prepare
     from ssst_jax.training import hosts
     from ssst_jax.workflows.compare import compare
+    from ssst_jax.workflows.prepare import prepare
 
     data = prepare(options.data_config(values))
     with hosts.joined(cluster):

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from absl import flags, logging
 
 from ssst_jax.cli import process
-from ssst_jax.errors import Stopped, UserError
+from ssst_jax.errors import Stopped, UserError, explained
 
 COMMANDS = (
     "demo",
@@ -62,7 +62,7 @@ def run(arguments: Sequence[str]) -> int:
         print(f"ssst {name}: {str(error).rstrip('.')}. See `ssst {name} --help`.", file=sys.stderr)
         return 2
     except (UserError, OSError) as error:
-        print(f"ssst {name}: {error}", file=sys.stderr)
+        print(f"ssst {name}: {explained(error)}", file=sys.stderr)
         return 128 + signal.SIGTERM if isinstance(error, Stopped) else 1
     except KeyboardInterrupt:
         print(f"ssst {name}: interrupted. Run it again to carry on.", file=sys.stderr)

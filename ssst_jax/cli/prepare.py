@@ -11,6 +11,6 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     options.required(values, "source")
-    from ssst_datasets.prepare import prepare
+    from ssst_jax.workflows.prepare import prepare
 
     print(prepare(options.data_config(values)).summary())

@@ -3,13 +3,10 @@
 With --source it prepares the data first. The same command again resumes where it stopped.
 """
 
-import dataclasses
-
 from absl import flags
 
 from ssst_jax.cli import options
-from ssst_jax.config import ARCHITECTURE, STAGE_NAMES, DataConfig, TrainConfig
-from ssst_jax.errors import UserError
+from ssst_jax.config import STAGE_NAMES
 
 
 def define(values: flags.FlagValues) -> None:
@@ -28,10 +25,13 @@ def run(values: flags.FlagValues) -> None:
     if values.all_videos and values.test_videos:
         raise flags.Error("--all_videos leaves no test videos. Give one flag or the other")
     if values.init_from:
-        config, source = _adapting(values, config, source)
+        from ssst_jax.workflows.adapt import adapted
+
+        given = [name for name in values if values[name].present]
+        config, source = adapted(values.init_from, config, source, given)
     options.check_recipe(values, config.recipe)
-    from ssst_datasets.prepare import prepare
     from ssst_jax.training import hosts
+    from ssst_jax.workflows.prepare import prepare
     from ssst_jax.workflows.train import train
 
     data, test_videos = prepare(source), None if values.all_videos else values.test_videos
@@ -39,20 +39,3 @@ def run(values: flags.FlagValues) -> None:
         outcome = train(workdir, data, config, test_videos, values.stage, (), values.init_from)
     if hosts.is_lead():
         print(outcome or f"Checkpoints are in {workdir}. See `ssst inspect`.")
-
-
-def _adapting(
-    values: flags.FlagValues, config: TrainConfig, source: DataConfig
-) -> tuple[TrainConfig, DataConfig]:
-    """Takes the model's architecture and sampling rate."""
-    from ssst_jax import stored
-
-    record = stored.read_record(values.init_from)
-    kept = {name: record.settings[name] for name in ARCHITECTURE if name in record.settings}
-    if None in kept.values():
-        raise UserError(f"{values.init_from}: a model with no LSTM cannot be adapted.")
-    for name, value in kept.items():
-        if values[name].present and values[name].value != value:
-            raise UserError(f"{values.init_from} has --{name}={value}. Leave that flag out.")
-    fps = record.task.fps if source.source and source.fps is None else source.fps
-    return dataclasses.replace(config, **kept), dataclasses.replace(source, fps=fps)

@@ -69,14 +69,17 @@ def _with_candidates(files: Sequence[SourceFile]) -> Iterator[tuple[Recording, l
     namesakes = collections.defaultdict(list)
     for place in places:
         namesakes[_key(place.name)].append(place)
+    candidates = collections.defaultdict(list)
+    for key, rivals in namesakes.items():
+        for table in tables.get(key, []):
+            candidates[_nearest(table, rivals)].append(table)
     named: dict[str, SourceFile] = {}
     for place, media in places.items():
         rivals = namesakes[_key(place.name)]
         name = plain_name(place.name if len(rivals) == 1 else "_".join(place.parts))
         if (first := named.setdefault(name, media[0])) != media[0]:
             raise _clash(first, media[0])
-        candidates = [f for f in tables.get(_key(place.name), []) if _nearest(f, rivals) == place]
-        yield Recording(name, media, split=_split(place)), candidates
+        yield Recording(name, media, split=_split(place)), candidates[place]
 
 
 def _group_media(

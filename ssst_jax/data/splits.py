@@ -21,11 +21,11 @@ class Split:
 
     def __post_init__(self) -> None:
         trained = {operation.digest: operation.name for operation in self.train}
-        for operation in self.test:
+        for operation in self.test + self.validation:
             if operation.digest in trained:
                 raise UserError(
-                    f"The test video {operation.name} has the same frames as the training video "
-                    f"{trained[operation.digest]}. Remove one of the copies."
+                    f"The held-out video {operation.name} has the same frames as the training "
+                    f"video {trained[operation.digest]}. Remove one of the copies."
                 )
 
     def keeping_labels(self, count: int, seed: int) -> "Split":

@@ -31,10 +31,8 @@ def features_of(encoder: FrameEncoder, operations: Sequence[Operation]) -> Itera
             ours = hosts.share(missing)
             bar.total -= sum(len(op.labels) for op in group if op not in ours)
             if missing:
-                encoder.load()
-                made = {
-                    op.digest: np.stack([*_counted(encoder.each(op.jpegs()), bar)]) for op in ours
-                }
+                encode = encoder.load().each
+                made = {op.digest: np.stack([*_counted(encode(op.jpegs()), bar)]) for op in ours}
                 found |= collections.ChainMap(*hosts.gather(made))
             for operation in missing:
                 _write(_path(encoder, operation), found[operation.digest])

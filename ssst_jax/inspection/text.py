@@ -5,6 +5,7 @@ import textwrap
 
 from ssst_jax.errors import some
 from ssst_jax.evaluation.layout import Table, number
+from ssst_jax.evaluation.scores import PHASE_METRICS
 from ssst_jax.inspection.facts import Facts
 
 
@@ -58,7 +59,7 @@ def _stage(stage: Facts) -> str:
 def _scores(scores: Facts | None) -> Table | str:
     if not scores:
         return "Scores: none"
-    metrics = "accuracy", "jaccard", "precision", "recall", "f1"
+    metrics = "accuracy", *PHASE_METRICS
     means = {name: [each.get(m, {}).get("mean") for m in metrics] for name, each in scores.items()}
     rows = [
         [name, *("-" if m is None else number(m) for m in each)] for name, each in means.items()

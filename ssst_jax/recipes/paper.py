@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ssst_jax.compiling import light_jit
 from ssst_jax.data import batches
 from ssst_jax.data.phases import matches
 from ssst_jax.models import Params, prior
@@ -75,7 +76,7 @@ class PaperRecipe(Recipe):
         return self._features[1]
 
 
-_random_encoder = jax.jit(init_encoder, static_argnums=1)
+_random_encoder = light_jit(init_encoder, static_argnums=1)
 
 
 def _carried_head(head: Params, origin: Record, record: Record) -> Params:

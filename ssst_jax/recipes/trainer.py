@@ -87,7 +87,8 @@ class Trainer:
                 saved = None
             elif saved.step == record.steps:
                 note(f"{name}: already trained for {saved.step} steps")
-                return dataclasses.replace(saved, record=record)
+                kept: Any = {"versions": saved.record.versions, "precision": saved.record.precision}
+                return dataclasses.replace(saved, record=dataclasses.replace(record, **kept))
 
         started, number = time.monotonic(), STAGES[config.recipe].index(name)
         key = jax.random.fold_in(jax.random.PRNGKey(config.seed), number)

@@ -36,16 +36,21 @@ def _write_operation(stem: Path, seed: int, mean_seconds: float) -> None:
     rng = np.random.default_rng(seed)
     phases = script.phase_per_frame(rng, mean_seconds * FPS)
     stem.parent.mkdir(parents=True, exist_ok=True)
-    _write_video(stem.with_suffix(".mp4"), scene.Scene(rng).frames(phases, FPS))
+    write_video(stem.with_suffix(".mp4"), scene.Scene(rng).frames(phases, FPS), FPS)
+    write_table(stem.with_suffix(".txt"), phases)
+
+
+def write_table(path: Path, phases: Iterable[int]) -> None:
     rows = "".join(f"{frame}\t{M2CAI16[phase]}\n" for frame, phase in enumerate(phases))
-    write_text(stem.with_suffix(".txt"), "Frame\tPhase\n" + rows)
+    write_text(path, "Frame\tPhase\n" + rows)
 
 
-def _write_video(path: Path, frames: Iterable[np.ndarray]) -> None:
+def write_video(path: Path, frames: Iterable[np.ndarray], fps: int) -> None:
     with av.open(f"file:{path}", "w") as container:
-        stream = container.add_stream("libx264", rate=FPS, options={"preset": "ultrafast"})
+        stream = container.add_stream("libx264", rate=fps, options={"preset": "ultrafast"})
         encoder = stream.codec_context
-        encoder.width, encoder.height, encoder.thread_count = scene.WIDTH, scene.HEIGHT, 1
         for rgb in frames:
+            if not encoder.is_open:
+                encoder.height, encoder.width, encoder.thread_count = *rgb.shape[:2], 1
             container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb, format="rgb24")))
         container.mux(stream.encode())

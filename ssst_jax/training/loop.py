@@ -1,14 +1,13 @@
 """The one training loop."""
 
 import contextlib
-import itertools
 import signal
 import statistics
 import threading
+import time
 from collections.abc import Iterator
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from etils import epath
 
@@ -21,10 +20,7 @@ from ssst_jax.training.feed import LOG_EVERY, Feed
 from ssst_jax.training.logs import MetricLog
 from ssst_jax.training.steps import take_steps
 
-
-@jax.jit
-def _is_finite(state: State) -> jax.Array:
-    return jnp.array([jnp.isfinite(leaf).all() for leaf in jax.tree.leaves(state)]).all()
+_CHECKPOINT_SECONDS = 60  # By time, since a save can take as long as thousands of steps.
 
 
 def train(
@@ -33,7 +29,7 @@ def train(
     feed: Feed,
     folder: epath.Path,
     record: Record,
-    checkpoint_every: int,
+    checkpoint_every: int | None,
 ) -> None:
     """Steps from `state` to `record.steps`, logging and saving into `folder`.
 
@@ -45,17 +41,19 @@ def train(
         contextlib.closing(MetricLog(folder, step)) as log,
         progress(record.stage, "step", initial=step, total=record.steps) as bar,
     ):
-        spans = _spans(step, record.steps, (feed.steps_per_call, checkpoint_every))
-        batches = feed.batches(spans[0])
-        for span, following in itertools.zip_longest(spans, spans[1:]):
+        period, saved_at = checkpoint_every or record.steps, time.monotonic()
+        spans = _spans(step, record.steps, (feed.steps_per_call, period))
+        batches = feed.batches(following := next(spans))
+        while span := following:
             state, metrics = take_steps(stage, state, feed.on_device, batches, len(span))
-            if following:  # While the devices work.
+            if following := next(spans, range(0)):  # While the devices work.
                 batches = feed.batches(following)
             metrics, step = mesh.fetch(metrics), span.stop
-            stopping = any(hosts.gather(terminated.is_set()))
-            saving = stopping or step % checkpoint_every == 0 or step == record.steps
-            finite = all(np.isfinite(values).all() for values in metrics.values())
-            if not finite or (saving and not _is_finite(state)):
+            late = not checkpoint_every and time.monotonic() > saved_at + _CHECKPOINT_SECONDS
+            stopping, late = np.any(hosts.gather((terminated.is_set(), late)), axis=0)
+            saving = stopping or late or step % period == 0 or step == record.steps
+            kept = mesh.fetch(state) if saving else None
+            if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((metrics, kept))):
                 raise _divergence(record.stage, step, folder)
             for row in _spans(span.start, step, (LOG_EVERY,)):
                 part = slice(row.start - span.start, row.stop - span.start)
@@ -63,20 +61,21 @@ def train(
                 log.write(row.stop, means, flush=saving and row.stop == step)
             bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
             bar.update(len(span))
-            if saving:
-                checkpoints.save(folder, step, state, record)
+            if kept:
+                checkpoints.save(folder, step, kept, record)
+                kept, saved_at = None, time.monotonic()  # On a CPU, it would keep `state` alive.
             if stopping:
                 break
     if stopping or any(hosts.gather(terminated.is_set())):
         raise Stopped(f"Stopped, with {record.stage} saved at step {step}. Run again to resume.")
 
 
-def _spans(start: int, stop: int, periods: tuple[int, ...]) -> list[range]:
+def _spans(start: int, stop: int, periods: tuple[int, ...]) -> Iterator[range]:
     """Cuts a range of steps at each multiple of each period."""
-    cuts = {
-        cut for period in periods for cut in range(start - start % period + period, stop, period)
-    }
-    return [range(*ends) for ends in itertools.pairwise([start, *sorted(cuts), stop])]
+    while start < stop:
+        end = min(stop, *(start - start % period + period for period in periods))
+        yield range(start, end)
+        start = end
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from ssst_jax import locks
 from ssst_jax.config import ARCHITECTURE
 from ssst_jax.errors import UserError, some
 from ssst_jax.stored import Record
-from ssst_jax.training import hosts
+from ssst_jax.training import checkpoints, hosts
 from ssst_jax.training.checkpoints import Checkpoint
 
 
@@ -37,6 +37,17 @@ def claimed(workdir: epath.Path, rivals: tuple[str, ...], kind: str) -> Iterator
 
         claim()
         yield
+
+
+@hosts.on_lead
+def check_recipe(workdir: epath.Path, recipe: str, stage_folders: tuple[str, ...]) -> None:
+    """Refuses a workdir where a folder that fits one of the patterns is another recipe's."""
+    for folder in (folder for pattern in stage_folders for folder in workdir.glob(pattern)):
+        found = checkpoints.latest(folder) if folder.is_dir() else None
+        if found and (other := found.record.settings["recipe"]) != recipe:
+            raise UserError(
+                f"{workdir} holds another recipe's run. Give --recipe={other}, or a new --workdir."
+            )
 
 
 def check_hosts_agree(record: Record) -> None:

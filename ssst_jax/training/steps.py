@@ -5,12 +5,13 @@ import functools
 import jax
 import jax.numpy as jnp
 
+from ssst_jax.compiling import light_jit
 from ssst_jax.models import Params
 from ssst_jax.stages.base import Batch, Metrics, Stage, State
 from ssst_jax.training import mesh
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@functools.partial(light_jit, static_argnums=0)
 def initial_state(stage: Stage, key: jax.Array, inherited: Params) -> State:
     """The stage's state at step 0."""
     return stage.init(key, inherited)

@@ -30,7 +30,7 @@ def compare(
     test_videos: Sequence[str] = (),
 ) -> Outcome:
     """Trains and scores every model in `plan`. Running it again resumes, or adds to, the work."""
-    models = plan.chosen(config.recipe)
+    models = plan.chosen(config)
     if plan.folds:
         folds = splits.folds(data.operations, plan.folds, test_videos)
     else:
@@ -47,6 +47,7 @@ def compare(
     pooled: dict[tuple[int | None, str, int], Results] = {}
     first: dict[str, list[Checkpoint]] = {}
     with provenance.claimed(workdir, rivals=("gan", "run.json"), kind="a training run"):
+        provenance.check_recipe(workdir, config.recipe, ("encoder", "fold1/*/*", "fold1/*/*/*/*"))
         for number, seed, count, split in jobs:
             trainer = Trainer(data.task, split.train)
             folder, results = workdir / f"fold{number}" / f"seed{seed}", {}

@@ -20,6 +20,7 @@ from ssst_jax.files import write_json
 from ssst_jax.training import checkpoints, hosts
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.workflows.outcome import Outcome
+from ssst_jax.workflows.prepare import prepare
 from ssst_jax.workflows.run import Run
 
 
@@ -47,7 +48,15 @@ def evaluate(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
             "used. Train the classifier again, or give --source."
         )
-    return report(checkpoint, split, run.notices, out or workdir, show_frames)
+    out = out or _own_folder(checkpoint)
+    return report(checkpoint, split, run.notices, out, show_frames)
+
+
+def _own_folder(checkpoint: Checkpoint) -> epath.Path:
+    """The workdir, whose results are its newest checkpoint's. An older one's go beside them."""
+    workdir, newest = checkpoint.folder.parent, checkpoints.latest(checkpoint.folder)
+    older = newest and newest.step != checkpoint.step
+    return workdir / "evaluations" / f"step_{checkpoint.step}" if older else workdir
 
 
 def _evaluate_other(
@@ -57,12 +66,10 @@ def _evaluate_other(
     out: epath.Path | None,
     show_frames: bool,
 ) -> Outcome:
-    from ssst_datasets.prepare import prepare  # Needs PyAV, which the rest does not.
-
     record = checkpoint.record
     if checkpoint.exported and not out:
         raise UserError("An exported model has no workdir for the results. Give --out.")
-    data = prepare(dataclasses.replace(config, fps=record.task.fps))
+    data = prepare(dataclasses.replace(config, fps=record.task.fps), as_default=False)
     labelled = [operation for operation in data.operations if operation.labelled]
     given = [operation for operation in labelled if operation.split == "test"]
     chosen = splits.named(data.operations, test_videos) or given or labelled
@@ -77,7 +84,7 @@ def _evaluate_other(
         notices.append(f"Left out, because the model trained on them: {seen}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
     name = f"{(config.source or data.folder).resolve().stem}_{data.folder.parent.name}"
-    out = out or checkpoint.folder.parent / "evaluations" / name
+    out = out or _own_folder(checkpoint) / "evaluations" / name
     return report(checkpoint, splits.Split((), test), notices, out, show_frames)
 
 

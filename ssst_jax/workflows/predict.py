@@ -15,7 +15,7 @@ from ssst_jax.data.preprocess import FramePreparer
 from ssst_jax.data.recordings import Recording, recordings_at
 from ssst_jax.data.source import ByProduct, is_by_product
 from ssst_jax.data.video import sample
-from ssst_jax.errors import UserError, some
+from ssst_jax.errors import UserError, explained, some
 from ssst_jax.files import write_lines
 from ssst_jax.outputs import picture, review, subtitles, tables
 from ssst_jax.outputs.prediction import Prediction
@@ -54,17 +54,11 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[Path]:
                     yield from _write(config, prediction, recording, Path(scratch))
                 except (UserError, OSError) as error:
                     if len(recordings) == 1:
-                        raise UserError(_explained(error)) from error
-                    note(_explained(error))
+                        raise
+                    note(explained(error))
                     failed.append(recording.name)
     if failed:
         raise UserError(f"{len(failed)} of {len(recordings)} recordings failed: {some(failed)}.")
-
-
-def _explained(error: UserError | OSError) -> str:
-    if isinstance(error, OSError) and error.filename:
-        return f"{error.filename}: {error.strerror}. Check the path, permissions and free space."
-    return str(error)
 
 
 def _recordings(inputs: Sequence[Path]) -> list[Recording]:

@@ -14,6 +14,7 @@ from ssst_jax.progress import note
 from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.training import checkpoints, hosts, provenance
 from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.workflows.adapt import origin_of
 from ssst_jax.workflows.evaluate import report
 from ssst_jax.workflows.outcome import Outcome
 from ssst_jax.workflows.run import Run
@@ -38,7 +39,7 @@ def train(
         if test_videos is None
         else splits.holdout(operations, test_videos)
     )
-    origin = _origin(init_from, workdir, split, data.task.fps) if init_from else None
+    origin = origin_of(init_from, workdir, split, data.task.fps) if init_from else None
     # Adapting keeps the model's own unsupervised stages.
     stages = [name for name in STAGES[config.recipe] if not origin or name not in ("gan", "sorter")]
     names = [_named_stage(stage, config.recipe, stages)] if stage else stages
@@ -49,7 +50,7 @@ def train(
     note(f"Held out for testing: {some(op.name for op in split.test) or 'nothing'}.")
     note(f"Phases: {', '.join(data.task.phases) or 'none'}.")
     with provenance.claimed(workdir, rivals=("fold1",), kind="a comparison"):
-        _check_recipe(workdir, config.recipe)
+        provenance.check_recipe(workdir, config.recipe, stage_folders=("gan", "encoder"))
         checkpoint = _earlier_stage(workdir, stages[: stages.index(names[0]) + 1], config)
         for name in names:
             checkpoint = trainer.run(name, config, workdir / name, parent=checkpoint)
@@ -62,35 +63,12 @@ def train(
         return report(checkpoint, split, notices, workdir)
 
 
-def _check_recipe(workdir: epath.Path, recipe: str) -> None:
-    """Refuses at once what the second stage would refuse after the first."""
-    for other, (first, *_) in STAGES.items():
-        if other != recipe and checkpoints.latest(workdir / first):
-            raise UserError(
-                f"{workdir} holds another recipe's run. Give --recipe={other}, or a new --workdir."
-            )
-
-
 @hosts.on_lead
 def _remove_scores(workdir: epath.Path) -> None:
     """An earlier model's, which would pass for this one's."""
     figures = (path for path in children(workdir / "figures") if path.suffix == ".svg")
     for path in (workdir / "metrics.json", workdir / "report.html", *figures):
         path.unlink(missing_ok=True)
-
-
-def _origin(model: epath.Path, workdir: epath.Path, split: splits.Split, fps: float) -> Checkpoint:
-    origin = checkpoints.find(model, "classifier")
-    if workdir.resolve() in (origin.path.resolve(), *origin.path.resolve().parents[2:3]):
-        raise UserError(f"{workdir} is the model to adapt. Choose another --workdir.")
-    if fps != (own := origin.record.task.fps):  # Frames' digests could not tell what it has seen.
-        raise UserError(f"{model} samples at {own:g} fps. Prepare the data with --fps={own:g}.")
-    if seen := [op.name for op in split.test + split.validation if op.digest in origin.record.seen]:
-        raise UserError(
-            f"{model} was trained on {some(seen)}, which would now score it. Choose other "
-            "--test_videos, or give --all_videos."
-        )
-    return origin
 
 
 def _named_stage(stage: str, recipe: str, stages: list[str]) -> str:

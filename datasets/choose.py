@@ -14,20 +14,17 @@ from ssst_jax.progress import note
 BUILDERS: dict[str, type[PhaseBuilder]] = {b.name: b for b in (M2cai16, Cholec80, Folder)}
 
 
-def prepare(config: DataConfig) -> prepared.PreparedData:
-    """Prepares `config.source`. With no source, opens what was last prepared."""
-    if config.source is None:
-        return prepared.find(config)
-    builder = BUILDERS[config.dataset or _layout(config.source)](
-        source=config.source,
-        fps=1.0 if config.fps is None else config.fps,
+def build(source: Path, config: DataConfig, as_default: bool) -> prepared.PreparedData:
+    builder = BUILDERS[config.dataset or _layout(source)](
+        source=source,
+        fps=config.fps,
         phases=config.phases,
         label_fps=config.label_fps,
         data_dir=config.data_dir,
     )
     for message in builder.notes:
         note(message)
-    builder.download_and_prepare()
+    builder.download_and_prepare(as_default=as_default)
     return prepared.PreparedData(builder.data_dir)
 
 
