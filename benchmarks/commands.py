@@ -20,32 +20,57 @@ from ssst_jax.data.phases import M2CAI16
 from ssst_jax.synthetic.download import write_table
 
 _MINUTES = 12, 67  # Of m2cai16's shortest and longest videos.
+_SHORT_MINUTES = 0.5
 _MISTAKES = 60  # Per prediction, each of ten seconds.
 
 
 def rows(options: Options) -> Iterator[table.Row]:
-    def median(*command: object) -> float:
-        return statistics.median(processes.run(command)[1] for _ in range(options.repeats))
-
-    yield table.alone("`ssst --help`", "s", median(SSST, "--help"), 0.5)
-    yield table.alone("`import ssst_jax`", "s", median(sys.executable, "-c", "import ssst_jax"))
-    with tempfile.TemporaryDirectory(dir=options.scratch) as work:
-        truth, pred = Path(work, "truth"), Path(work, "pred")
-        frames = _write_labels(truth, pred, options.scored_videos)
-        seconds = median(SSST, "score", "--truth", truth, "--pred", pred, "--label_fps", RATE)
-    scored = f"{options.scored_videos} videos at {RATE} fps ({frames:,} rows on each side)"
-    yield table.alone(f"`ssst score`, {scored}", "s", seconds, 3)
+    yield table.alone("`ssst --help`", "s", _median(options, SSST, "--help"), 0.5)
+    importing = _median(options, sys.executable, "-c", "import ssst_jax")
+    yield table.alone("`import ssst_jax`", "s", importing)
+    for count in (1, options.scored_videos):
+        with tempfile.TemporaryDirectory(dir=options.scratch) as work:
+            truth, pred = Path(work, "truth"), Path(work, "pred")
+            frames = _write_labels(truth, pred, count)
+            flags = "--truth", truth, "--pred", pred, "--label_fps", RATE
+            seconds = _median(options, SSST, "score", *flags)
+        scored = f"{count} videos at {RATE} fps ({frames:,} rows on each side)"
+        yield table.alone(f"`ssst score`, {scored}", "s", seconds, 3)
+    short, long = (
+        end_to_end.labelled_videos(options, minutes, count=1)
+        for minutes in (_SHORT_MINUTES, options.predict_minutes)
+    )
+    out, data = options.scratch / "out", options.scratch / "data"
+    shutil.rmtree(data, ignore_errors=True)
+    for source in (short, long):
+        for run in ("first run", "second run"):
+            _, seconds = processes.run((SSST, "prepare", "--source", source, "--data_dir", data))
+            yield table.alone(f"`ssst prepare`, {source.name}, {run}", "s", seconds)
     for recipe in STAGES:
-        model, out = end_to_end.model(options, recipe), options.scratch / "out"
-        arguments = {
-            name: ("--model", model, "--out", out / name) for name in ("evaluate", "export")
+        model = end_to_end.model(options, recipe)
+        flags = "--model", model, "--out", out / "results"
+        commands = {
+            "evaluate": flags,
+            f"evaluate ({long.name})": (*flags, "--source", long, "--data_dir", data),
+            f"predict ({short.name})": (*flags, short),
+            f"predict --offline --overlay ({short.name})": (
+                *flags,
+                "--offline",
+                "--overlay",
+                short,
+            ),
+            "export": flags,
+            "inspect": (model,),
         }
-        arguments["inspect"] = (model,)
         if recipe == "paper":
-            arguments["sample"] = "--model", model, "--out", out / "sample.png"
-        for name, rest in arguments.items():
-            for run, seconds in cold_and_warm(options, name, *rest).items():
+            commands["sample"] = "--model", model, "--out", out / "sample.png"
+        for name, rest in commands.items():
+            for run, seconds in cold_and_warm(options, name.split()[0], *rest).items():
                 yield table.alone(f"`ssst {name}`, {model.parent.name}, {run}", "s", seconds)
+
+
+def _median(options: Options, *command: object) -> float:
+    return statistics.median(processes.run(command)[1] for _ in range(options.repeats))
 
 
 def cold_and_warm(options: Options, *arguments: object) -> dict[str, float]:

@@ -59,16 +59,16 @@ def _workdir(options: Options, recipe: str, name: str) -> Path:
 
 
 def _files(options: Options) -> list[Path]:
-    source = Path(options.source or _labelled_videos(options))
+    source = Path(options.source or labelled_videos(options, options.training_minutes, _VIDEOS))
     return sorted(path for path in source.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES)
 
 
-def _labelled_videos(options: Options) -> Path:
+def labelled_videos(options: Options, minutes: float, count: int) -> Path:
     """Their labels have nothing to do with their pictures, so they serve for timing alone."""
-    shutil.rmtree(folder := options.scratch / f"source_{options.training_minutes:g}", True)
+    shutil.rmtree(folder := options.scratch / f"{count}x{minutes:g}min", True)
     folder.mkdir()
-    for index in range(_VIDEOS):
-        seconds = round(60 * options.training_minutes) + index  # A copy cannot be a test video.
+    for index in range(count):
+        seconds = round(60 * minutes) + index  # A copy cannot be a test video.
         video = videos.make(options.scratch, 480, videos.LONG_GOP, seconds / 60, options.footage)
         shutil.copyfile(video, folder / f"{index}.mp4")
         edges = [seconds * part // len(CHOLEC80) for part in range(len(CHOLEC80) + 1)]

@@ -33,7 +33,7 @@ class Options:
     decoding_minutes: float = _flag(20.0, float, "decoding: of video, in each case.")
     decoding_videos: str = _flag("1,4", str, "decoding: counts of videos that share those minutes.")
     training_minutes: float = _flag(5.0, float, "end_to_end: of each generated video.")
-    predict_minutes: float = _flag(40.0, float, "predict: of the video.")
+    predict_minutes: float = _flag(40.0, float, "predict, commands: of the long video.")
     scored_videos: int = _flag(40, int, "commands: for `ssst score`.")
     repeats: int = _flag(3, int, "predict, commands: runs behind each median.")
     paper_hours: float = _flag(10.0, float, "stream: of samples, for the paper's recipe.")

@@ -137,7 +137,7 @@ def test_ranker(baseline, monkeypatch):
 
 
 def test_memory(baseline, monkeypatch):
-    stage = MemoryStage.of(SETTINGS | {"trainable": "temporal"})
+    stage = MemoryStage.of(SETTINGS)
     module = baseline("causal").Memories(SETTINGS, 2, 3)
     batch = Batch(normal(2, 6, 2), (3 * uniform(2, 6)).astype(int))
     assert_same(monkeypatch, stage, module, batch, lambda p: gru(p["memory"]) + gru(p["hindsight"]))

@@ -71,6 +71,7 @@ def test_embeddings_are_of_one_frame_each(model, source):
     assert model.embed(frames[25:26])[0] == pytest.approx(embeddings[25], abs=1e-5)
     near, far = (np.linalg.norm(embeddings[0] - embeddings[other]) for other in (1, 29))
     assert near < far
+    assert model.embed([]).shape == (0, embeddings.shape[1])
 
 
 def test_names_stay_text_in_a_spreadsheet_and_read_back():

@@ -12,7 +12,7 @@ _TIMED = 100  # Pushes behind each median.
 
 
 def pushes(model: str, video: str, hours: float) -> list[tuple[int, float, float]]:
-    """At the start and at the end: samples so far, a push's median ms, and resident MB."""
+    """At the start, the middle and the end: samples so far, a push's median ms, and resident MB."""
     recognizer = ssst_jax.load(model)
     frames = itertools.cycle([rgb for _, rgb in ssst_jax.read_frames(video)])
     stream, total = recognizer.stream(), max(_TIMED, round(hours * 3600 * recognizer.fps))
@@ -21,7 +21,7 @@ def pushes(model: str, video: str, hours: float) -> list[tuple[int, float, float
         began = time.perf_counter()
         stream.push(next(frames), count / recognizer.fps)
         times.append(time.perf_counter() - began)
-        if count in (_TIMED, total):
+        if count in (_TIMED, total // 2, total):
             points.append((count, 1000 * statistics.median(times[-_TIMED:]), _resident() / 1e6))
     return points
 

@@ -56,6 +56,11 @@ class Backbone(Generic[Stored]):
         devices = jax.local_devices()[: 1 if on_cpu else None]
         self._copies, self._decode = [jax.device_put(params, each) for each in devices], decode
 
+    @functools.cached_property
+    def feature_size(self) -> int:
+        pixels = jax.ShapeDtypeStruct((self.batch, self._size, self._size, 3), np.uint8)
+        return jax.eval_shape(self._encode, self._copies[0], pixels).shape[1]
+
     def one(self, frame: Stored) -> np.ndarray:
         """A frame's features, [D]."""
         return self._run(self._copies[0], [frame], 1)[0]
