@@ -19,6 +19,8 @@ def some(names: Iterable[str], most: int = 6) -> str:
 
 
 def explained(error: UserError | OSError) -> str:
+    if isinstance(error, FileExistsError) and error.filename:  # From making a folder.
+        return f"{error.filename} is a file, where a folder is needed. Give another path."
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}. Check the path, permissions and free space."
     return str(error)

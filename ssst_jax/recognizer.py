@@ -40,7 +40,7 @@ class Recognizer:
     def __init__(self, checkpoint: checkpoints.Checkpoint, precision: str | None = None) -> None:
         self.record, params = checkpoint.record, checkpoint.params()
         if checkpoint.step < self.record.steps:
-            note(f"{checkpoint.path} is unfinished: it was to take {self.record.steps} steps.")
+            note(f"{checkpoint.path} is from step {checkpoint.step} of {self.record.steps}.")
         self._labeller = Labeller(self.record, params)
         self._encoder = FrameEncoder(checkpoint, precision).load(params)
 

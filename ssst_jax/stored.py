@@ -12,7 +12,7 @@ from etils import epath
 from ssst_jax.data.batches import Window
 from ssst_jax.data.corpus import Task
 from ssst_jax.data.preprocess import Preprocessing
-from ssst_jax.errors import UserError
+from ssst_jax.errors import UserError, some
 from ssst_jax.files import children, on_bucket
 
 FORMAT_VERSION = 1
@@ -84,8 +84,16 @@ def saved(folder: epath.Path) -> list[epath.Path]:
     return sorted(paths, key=lambda path: int(path.name))
 
 
+def check_exists(path: epath.Path) -> None:
+    if not path.exists():
+        steps = saved(path.parent.parent) if path.parent.name == "checkpoints" else []
+        kept = f"The steps kept are {some(step.name for step in steps)}." if steps else ""
+        raise UserError(f"{path}: no such folder. {kept or 'Check the path.'}")
+
+
 def locate(path: epath.Path, stage: str) -> epath.Path:
     """`stage`'s checkpoint, given a workdir, a stage's folder, an export or the checkpoint."""
+    check_exists(path)
     found = [path] if is_checkpoint(path) else saved(path / stage) or saved(path)
     if not found or read_metadata(found[-1])["record"].stage != stage:
         raise UserError(

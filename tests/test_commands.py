@@ -98,7 +98,12 @@ def test_sample_draws_real_and_given_frames(ssst, trained, tmp_path):
 def test_a_system_error_names_the_file_and_a_remedy(ssst, trained, tmp_path):
     (tmp_path / "file").touch()
     message = ssst("export", "--model", trained, "--out", tmp_path / "file/model", fails=True)
-    assert re.search(r"/file: .*\. Check the path", message)
+    assert "/file is a file, where a folder is needed" in message
+    message = ssst("evaluate", "--model", trained, "--out", tmp_path / ("x" * 300), fails=True)
+    assert re.search(r"x: .*\. Check the path", message)
+    assert "no such folder" in ssst("inspect", tmp_path / "typo", fails=True)
+    pruned = trained / "classifier/checkpoints/10"
+    assert "steps kept are 60." in ssst("evaluate", "--model", pruned, fails=True)
 
 
 def test_flagfile(ssst, source, tmp_path):

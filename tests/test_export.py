@@ -103,6 +103,12 @@ def test_a_model_adapts_to_new_phases_and_keeps_what_it_knew(ssst, exported, sou
         )
 
 
+def test_adapting_counts_no_video_twice(ssst, dinov2_flags, trained_dinov2, tmp_path):
+    flags = [*dinov2_flags, "--workdir", tmp_path, "--test_videos=c", "--trainable=head"]
+    ssst("train", *flags, "--init_from", trained_dinov2)
+    assert same(params(tmp_path)["moments"], params(trained_dinov2)["moments"])
+
+
 def test_a_stage_refuses_an_encoder_that_came_from_another_model(
     ssst, dinov2_flags, trained_dinov2, tmp_path
 ):

@@ -80,6 +80,7 @@ def _command_help(usage: str, description: str, values: flags.FlagValues) -> str
     lines = [f"usage: {usage}".rstrip(), "", description.strip(), ""]
     for name in values:
         flag = values[name]
-        default = f" (default: {flag.default_unparsed})" if flag.default_unparsed else ""
+        stated = flag.default not in (None, []) and not flag.boolean
+        default = f" (default: {flag.default})" if stated else ""
         lines += [f"  --{name}", flags.text_wrap(flag.help + default, 96, indent=" " * 6)]
     return "\n".join([*lines, "  --flagfile", "      A file of more flags, one per line."])

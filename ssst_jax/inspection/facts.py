@@ -47,6 +47,7 @@ def of_two(first: epath.Path, second: epath.Path) -> Facts:
 
 
 def _furthest(path: epath.Path) -> Checkpoint:
+    stored.check_exists(path)
     if stored.is_checkpoint(path):
         return checkpoints.at(path)
     if (path / "fold1").exists():

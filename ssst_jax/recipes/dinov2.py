@@ -12,14 +12,14 @@ from ssst_jax.config import READ_LAYERS
 from ssst_jax.data import batches
 from ssst_jax.data.corpus import Corpus, DiskArray, Operation
 from ssst_jax.data.phases import UNLABELLED, matches
-from ssst_jax.errors import UserError
+from ssst_jax.errors import UserError, some
 from ssst_jax.inference import chunks
 from ssst_jax.inference.encoder import FrameEncoder
 from ssst_jax.inference.feature_cache import features_of
 from ssst_jax.models import Params, causal, prior
 from ssst_jax.models.dinov2 import Dinov2
 from ssst_jax.models.pretrained import load_dinov2
-from ssst_jax.progress import progress
+from ssst_jax.progress import note, progress
 from ssst_jax.recipes.base import Outline, Plan, Recipe
 from ssst_jax.recipes.discriminant import Discriminant, Head, Moments, fit_normalizer
 from ssst_jax.stages.memory import MemoryStage
@@ -123,8 +123,12 @@ class Dinov2Recipe(Recipe):
         )
         given = discriminant.moments * 0
         if known and record.origin and not tuned:
-            shared = np.array(matches(record.origin.task.phases, record.task.phases), float)
-            given = Moments(**known).renamed(shared)
+            # No head would be blind to a video that those moments include.
+            if again := some(op.name for op in labelled if op.digest in record.origin.seen):
+                note(f"The model has seen {again}, so the head starts afresh.")
+            else:
+                shared = np.array(matches(record.origin.task.phases, record.task.phases), float)
+                given = Moments(**known).renamed(shared)
         unlabelled = [each for each, op in zip(rows, operations, strict=True) if not op.labelled]
         head, workflow = _self_trained(discriminant, given, labelled, unlabelled, settings)
         moments = dataclasses.asdict(discriminant.moments + given)

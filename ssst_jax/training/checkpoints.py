@@ -118,8 +118,8 @@ def write(checkpoint: Checkpoint, parts: dict[str, Any]) -> None:
         _write(path.resolve(), parts, {"format_version": stored.FORMAT_VERSION, **metadata})
     except Exception as error:  # Orbax and TensorStore raise many kinds.
         raise UserError(
-            f"{path}: could not save the checkpoint ({stored.cause(error)}). Earlier ones are "
-            "intact. If the disk is full, make room and run the same command again."
+            f"{path}: could not save the checkpoint ({stored.cause(error)}). Nothing else has "
+            "changed. Check permissions and free space, and run the same command again."
         ) from error
 
 

@@ -76,8 +76,8 @@ def check_resumable(saved: Checkpoint, wanted: Record) -> None:
         )
     if differences:
         raise UserError(
-            f"{saved.folder} holds another run: {'; '.join(differences)}. Repeat that run's flags, "
-            "choose another --workdir, or delete that folder to train the stage anew."
+            f"{saved.folder} holds another run: {'; '.join(differences)}. Repeat that run's flags "
+            "and --source, choose another --workdir, or delete that folder to train it anew."
         )
 
 

@@ -24,6 +24,8 @@ def adapted(
     for name, value in kept.items():
         if name in given and getattr(config, name) != value:
             raise UserError(f"{model} has --{name}={value}. Leave that flag out.")
+    if data.fps is not None:
+        _check_rate(model, record, data.fps)
     fps = record.task.fps if data.source and data.fps is None else data.fps
     return dataclasses.replace(config, **kept), dataclasses.replace(data, fps=fps)
 
@@ -34,11 +36,16 @@ def origin_of(
     origin = checkpoints.find(model, "classifier")
     if workdir.resolve() in (origin.path.resolve(), *origin.path.resolve().parents[2:3]):
         raise UserError(f"{workdir} is the model to adapt. Choose another --workdir.")
-    if fps != (own := origin.record.task.fps):  # Frames' digests could not tell what it has seen.
-        raise UserError(f"{model} samples at {own:g} fps. Prepare the data with --fps={own:g}.")
+    _check_rate(model, origin.record, fps)
     if seen := [op.name for op in split.test + split.validation if op.digest in origin.record.seen]:
         raise UserError(
             f"{model} was trained on {some(seen)}, which would now score it. Choose other "
             "--test_videos, or give --all_videos."
         )
     return origin
+
+
+def _check_rate(model: epath.Path, record: stored.Record, fps: float) -> None:
+    """At another rate, frames' digests could not tell what the model has seen."""
+    if fps != (own := record.task.fps):
+        raise UserError(f"{model} samples at {own:g} fps. Prepare the data with --fps={own:g}.")

@@ -48,15 +48,16 @@ def evaluate(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
             "used. Train the classifier again, or give --source."
         )
-    out = out or _own_folder(checkpoint)
+    out = out or _results_folder(checkpoint)
     return report(checkpoint, split, run.notices, out, show_frames)
 
 
-def _own_folder(checkpoint: Checkpoint) -> epath.Path:
-    """The workdir, whose results are its newest checkpoint's. An older one's go beside them."""
+def _results_folder(checkpoint: Checkpoint, *other_data: str) -> epath.Path:
+    """The workdir's own results are its newest checkpoint's, on its own test videos."""
     workdir, newest = checkpoint.folder.parent, checkpoints.latest(checkpoint.folder)
-    older = newest and newest.step != checkpoint.step
-    return workdir / "evaluations" / f"step_{checkpoint.step}" if older else workdir
+    older = [f"step_{checkpoint.step}"] if newest and newest.step != checkpoint.step else []
+    name = "_".join([*other_data, *older])
+    return workdir / "evaluations" / name if name else workdir
 
 
 def _evaluate_other(
@@ -84,7 +85,7 @@ def _evaluate_other(
         notices.append(f"Left out, because the model trained on them: {seen}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
     name = f"{(config.source or data.folder).resolve().stem}_{data.folder.parent.name}"
-    out = out or _own_folder(checkpoint) / "evaluations" / name
+    out = out or _results_folder(checkpoint, name)
     return report(checkpoint, splits.Split((), test), notices, out, show_frames)
 
 
@@ -111,7 +112,7 @@ def report(
     """Scores a classifier on a split's test videos, and writes the results into `out`."""
     record = checkpoint.record
     if checkpoint.step < record.steps:
-        notices = [*notices, f"The classifier is unfinished: it stopped at step {checkpoint.step}."]
+        notices = [*notices, f"This is the classifier at step {checkpoint.step} of {record.steps}."]
     if show_frames:
         notices = [*notices, "This report shows patients' frames. Take care whom you send it to."]
     results = predict_all(checkpoint, split.test)

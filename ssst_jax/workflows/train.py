@@ -46,6 +46,7 @@ def train(
     trainer = Trainer(data.task, split.train, origin)
     if "classifier" in names:
         trainer.check_labelled()
+    note(f"Data: {data.folder}")
     note(f"Training on {some(op.name for op in split.train)}.")
     note(f"Held out for testing: {some(op.name for op in split.test) or 'nothing'}.")
     note(f"Phases: {', '.join(data.task.phases) or 'none'}.")
