@@ -80,6 +80,8 @@ def _kernel_gradient(scheme: ModuleType, large: Terms, small: Terms, precision: 
 
 
 def _transposed(matrix: jax.Array) -> jax.Array:
-    """In memory. XLA would fold a plain transpose into the product, where JAX 0.10 is slow."""
+    """XLA folds a plain transpose into the product. Before JAX 0.12, that is three times slower."""
+    if jax.__version_info__ >= (0, 12):
+        return matrix.T
     flat = jax.lax.optimization_barrier(as_bits(matrix).T.ravel())
     return flat.reshape(matrix.shape[::-1]).view(matrix.dtype)
