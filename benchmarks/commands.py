@@ -34,7 +34,7 @@ def rows(options: Options) -> Iterator[table.Row]:
             frames = _write_labels(truth, pred, count)
             flags = "--truth", truth, "--pred", pred, "--label_fps", RATE
             seconds = _median(options, SSST, "score", *flags)
-        scored = f"{count} videos at {RATE} fps ({frames:,} rows on each side)"
+        scored = f"{frames:,} rows on each side, in {count} files at {RATE} fps"
         yield table.alone(f"`ssst score`, {scored}", "s", seconds, 3)
     short, long = (
         end_to_end.labelled_videos(options, minutes, count=1)

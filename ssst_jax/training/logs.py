@@ -1,60 +1,16 @@
-"""A stage's metrics, as JSON lines and for TensorBoard."""
+"""Reads a stage's metrics. The writer stands apart, since tensorboardX imports any PyTorch."""
 
 import json
-import os
-import time
 
 from etils import epath
-from tensorboardX import summary
-from tensorboardX.event_file_writer import EventsWriter
-from tensorboardX.proto.event_pb2 import Event, SessionLog
-
-from ssst_jax.files import write_text
-from ssst_jax.training import hosts
 
 Row = dict[str, float]
 
-_FLUSH_SECONDS = 5
+FILE = "metrics.jsonl"
 
 
 def read_rows(folder: epath.Path, last_step: int) -> list[Row]:
     """The rows logged up to a step."""
-    path = folder / "metrics.jsonl"
+    path = folder / FILE
     lines = path.read_text().splitlines() if path.exists() else []
     return [row for row in map(json.loads, lines) if row["step"] <= last_step]
-
-
-class MetricLog:
-    """Continues a stage's logs from a step, dropping whatever was logged after it.
-
-    `metrics.jsonl` is replaced whole: a crash cannot tear a line, and buckets cannot append.
-    """
-
-    def __init__(self, folder: epath.Path, step: int) -> None:
-        self._path, self._flushed = folder / "metrics.jsonl", time.monotonic()
-        self._open(folder, step)
-
-    @hosts.on_lead
-    def _open(self, folder: epath.Path, step: int) -> None:
-        self._lines = [json.dumps(row) + "\n" for row in read_rows(folder, step)]
-        (folder / "tensorboard").mkdir(parents=True, exist_ok=True)
-        prefix = os.fspath(folder.resolve() / "tensorboard" / "events")
-        self._board = EventsWriter(prefix, filename_suffix=f".{time.time_ns()}")
-        self._event(step + 1, session_log=SessionLog(status=SessionLog.START))  # Hides later steps.
-
-    @hosts.on_lead
-    def write(self, step: int, metrics: Row, flush: bool) -> None:
-        self._lines.append(json.dumps({"step": step, **metrics}) + "\n")
-        for name, value in metrics.items():
-            self._event(step, summary=summary.scalar(name, value))
-        if flush or time.monotonic() > self._flushed + _FLUSH_SECONDS:
-            write_text(self._path, "".join(self._lines))
-            self._board.flush()
-            self._flushed = time.monotonic()
-
-    def close(self) -> None:
-        if hosts.is_lead():
-            self._board.close()
-
-    def _event(self, step: int, **content: object) -> None:
-        self._board.write_event(Event(wall_time=time.time(), step=step, **content))

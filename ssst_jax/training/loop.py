@@ -17,7 +17,7 @@ from ssst_jax.stages.base import Stage, State
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints, hosts, mesh
 from ssst_jax.training.feed import LOG_EVERY, Feed
-from ssst_jax.training.logs import MetricLog
+from ssst_jax.training.log_writer import MetricLog
 from ssst_jax.training.steps import take_steps
 
 _CHECKPOINT_SECONDS = 60  # By time, since a save can take as long as thousands of steps.
