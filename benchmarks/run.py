@@ -1,12 +1,11 @@
 """Times this project beside its baselines, and prints a Markdown table.
 
-    python benchmarks/run.py SCRATCH_FOLDER [--only=training,predict]
+    python benchmarks/run.py SCRATCH [--only=training,predict]
 
 It needs Linux, ffmpeg and the `benchmarks` extra. The GPU's lines need only JAX, Flax, optax
 and PyTorch:
 
-    PYTHONPATH=. python benchmarks/run.py SCRATCH_FOLDER --only=agreement,training,features \\
-        --devices=gpu --baseline_huge_pages=off
+    PYTHONPATH=. python benchmarks/run.py SCRATCH --only=agreement,training,features --devices=gpu
 """
 
 import argparse
