@@ -16,8 +16,8 @@ from processes import SSST
 from videos import RATE
 
 from ssst_jax.config import STAGES
-from ssst_jax.data.phases import M2CAI16
-from ssst_jax.synthetic.download import write_table
+from ssst_jax.data.synthetic.download import write_table
+from ssst_jax.labels.phases import M2CAI16
 
 _MINUTES = 12, 67  # Of m2cai16's shortest and longest videos.
 _SHORT_MINUTES = 0.5

@@ -17,9 +17,9 @@ import videos
 from options import Options
 from processes import SSST, Command, run, run_together
 
-from ssst_jax.data.preprocess import FramePreparer, Preprocessing
-from ssst_jax.data.video import Video, sample
-from ssst_jax.threads import cores
+from ssst_jax.runtime.threads import cores
+from ssst_jax.video.decoding import Video, sample
+from ssst_jax.video.preprocess import FramePreparer, Preprocessing
 
 _TARGET = 2
 CHECKED_SAMPLES = 40  # Past the first repeat of the footage.

@@ -20,8 +20,8 @@ from options import PRECISIONS, Options
 
 from ssst_jax import stored
 from ssst_jax.config import STAGES
-from ssst_jax.data.phases import CHOLEC80
 from ssst_jax.data.source import VIDEO_SUFFIXES
+from ssst_jax.labels.phases import CHOLEC80
 
 _VIDEOS = 3
 _TARGET = 2

@@ -16,7 +16,7 @@ from pathlib import Path
 from etils import epath
 
 from ssst_jax.config import STAGES
-from ssst_jax.synthetic.download import write_operations
+from ssst_jax.data.synthetic.download import write_operations
 from ssst_jax.training import checkpoints
 
 FLAGS = (

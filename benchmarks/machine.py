@@ -11,7 +11,7 @@ from typing import Any
 
 import processes
 
-from ssst_jax.threads import cores
+from ssst_jax.runtime.threads import cores
 
 _PACKAGES = "jax", "flax", "optax", "av", "torch", "transformers", "opencv-python-headless"
 

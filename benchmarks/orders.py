@@ -10,12 +10,12 @@ from collections.abc import Iterator
 import numpy as np
 from etils import epath
 
-from ssst_jax.data.intervals import runs
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.evaluation.scores import Labelling, score
 from ssst_jax.inference.encoder import FrameEncoder
 from ssst_jax.inference.feature_cache import features_of
 from ssst_jax.inference.labeller import Labeller
+from ssst_jax.labels.intervals import runs
+from ssst_jax.scores.metrics import Labelling, score
 from ssst_jax.training import checkpoints
 from ssst_jax.workflows.run import Run
 

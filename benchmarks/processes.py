@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ssst_jax.cli.process import HUGE_PAGES
-from ssst_jax.threads import cores
+from ssst_jax.runtime.threads import cores
 
 Command = Sequence[object]
 Environment = Mapping[str, str]

@@ -17,9 +17,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from ssst_jax.data.phases import M2CAI16
-from ssst_jax.synthetic import download
-from ssst_jax.threads import cores
+from ssst_jax.data.synthetic import download
+from ssst_jax.labels.phases import M2CAI16
+from ssst_jax.runtime.threads import cores
 
 VIDEOS = {"train": (27, 2504), "test": (14, 1929)}  # 67,608 and 27,006 frames.
 MODEL = ("--width=4", "--lstm_size=16", "--gan_steps=100")

@@ -15,17 +15,18 @@ import tensorflow_datasets as tfds
 from etils import epath
 
 from ssst_datasets.frame_cache import FrameCache
-from ssst_jax import locks
-from ssst_jax.config import DataConfig
-from ssst_jax.data import labels, prepared
-from ssst_jax.data.intervals import runs
-from ssst_jax.data.phases import UNLABELLED, Phases
-from ssst_jax.data.preprocess import Preprocessing
+from ssst_jax.data import prepared
+from ssst_jax.data.config import DataConfig
+from ssst_jax.data.labelling import SourceLabels
 from ssst_jax.data.recordings import Recording
 from ssst_jax.data.source import SourceFile, list_files
-from ssst_jax.data.video import check_fps
-from ssst_jax.errors import UserError
-from ssst_jax.files import on_bucket
+from ssst_jax.labels.intervals import runs
+from ssst_jax.labels.phases import Phases
+from ssst_jax.runtime import locks
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import on_bucket
+from ssst_jax.video.decoding import check_fps
+from ssst_jax.video.preprocess import Preprocessing
 
 _SHARD_FRAMES = 4096  # TFDS holds a shard in memory while it writes it.
 
@@ -91,12 +92,9 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
         if root.resolve().is_relative_to(source.resolve()):
             raise UserError(f"{root} is inside the source, {source}. Choose another --data_dir.")
         self._recordings = self._find_recordings(source, list_files(source))
-        self._tables = {r.name: r.labels.read_table() for r in self._recordings if r.labels}
         given = tuple(phases) if phases else self.PHASES
-        self._phases = given or labels.infer_phases(list(self._tables.values()))
-        self._order_known = bool(given or labels.known_phases(self._phases))
-        for table in self._tables.values():
-            labels.check_names(table, self._phases)
+        self._labels = SourceLabels(self._recordings, given, self._cache.label_fps)
+        self._phases = self._labels.phases
 
     @abc.abstractmethod
     def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
@@ -120,10 +118,10 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
 
     def _fingerprint(self) -> str:
         recordings = [
-            (r.name, r.split, self._cache.key(r), r.labels and (r.labels.size, r.labels.stamp))
+            (r.name, r.split, r.group, self._cache.key(r), r.labels and r.labels.stamp)
             for r in self._recordings
         ]
-        identity = (recordings, self._phases, self._order_known, self._cache.label_fps)
+        identity = (recordings, self._phases, self._labels.order_known, self._cache.label_fps)
         return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
 
     def _info(self) -> tfds.core.DatasetInfo:
@@ -154,7 +152,7 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
         entries = []
         for recording in self._recordings:
             decoded = self._cache.decoded(recording)
-            ids = self._phase_ids(recording)
+            ids = self._labels.ids(recording, decoded.clock, decoded.samples, self._cache.fps)
             for first in range(0, len(ids), _SHARD_FRAMES):
                 indices = range(len(ids))[first : first + _SHARD_FRAMES]
                 shard = functools.partial(self._examples, recording, indices, ids)
@@ -163,6 +161,7 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
                 {
                     "name": recording.name,
                     "split": recording.split,
+                    "group": recording.group,
                     "digest": decoded.digest,
                     "runs": [[phase, end - start] for start, end, phase in runs(ids)],
                 }
@@ -171,23 +170,11 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
             format_version=prepared.FORMAT_VERSION,
             fps=self._cache.fps,
             phases=self._phases,
-            order_known=self._order_known,
+            order_known=self._labels.order_known,
             preprocessing=dataclasses.asdict(self._cache.preprocessing),
             recordings=entries,
         )
         return shards
-
-    def _phase_ids(self, recording: Recording) -> np.ndarray:
-        """The phase of each sample: [T]."""
-        decoded, fps = self._cache.decoded(recording), self._cache.fps
-        table = self._tables.get(recording.name)
-        if table is None:
-            return np.full(decoded.samples, UNLABELLED)
-        if table.in_frames and recording.frame_numbers:
-            table = labels.shifted(table, -recording.frame_numbers[0])
-        rate = labels.units_per_second(table, self._cache.label_fps, decoded.frame_rate)
-        labels.check_length(table, rate, decoded.seconds, fps)
-        return labels.to_intervals(table, self._phases, rate).at(np.arange(decoded.samples) / fps)
 
     def _examples(self, recording: Recording, indices: range, ids: np.ndarray) -> Examples:
         for index, jpeg in zip(indices, self._cache.frames(recording, indices), strict=True):

@@ -7,7 +7,7 @@ from typing import ClassVar
 from ssst_datasets.base import PhaseBuilder
 from ssst_jax.data.recordings import Recording, find_recordings
 from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile
-from ssst_jax.errors import UserError, some
+from ssst_jax.runtime.errors import UserError, some
 
 TWINANDA_2017 = """\
 @article{twinanda2017endonet,

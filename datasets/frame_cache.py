@@ -11,14 +11,15 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from ssst_jax.data import video
 from ssst_jax.data.player import Player
-from ssst_jax.data.preprocess import FramePreparer, Preprocessing
 from ssst_jax.data.recordings import Recording
-from ssst_jax.progress import progress
-from ssst_jax.threads import cores
+from ssst_jax.runtime.progress import progress
+from ssst_jax.runtime.threads import cores
+from ssst_jax.video import decoding
+from ssst_jax.video.clock import Clock
+from ssst_jax.video.preprocess import FramePreparer, Preprocessing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,9 +27,8 @@ class Decoded:
     """What decoding a recording showed."""
 
     samples: int
-    seconds: float
-    frame_rate: float  # How fast the recording's own frame numbers count.
     digest: str  # Of the prepared frames.
+    clock: Clock
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +49,9 @@ class FrameCache:
 
     def decoded(self, recording: Recording) -> Decoded:
         with zipfile.ZipFile(self._path(recording)) as archive:
-            return Decoded(**json.loads(archive.comment))
+            return Decoded(
+                **json.loads(archive.comment), clock=Clock.from_bytes(archive.read("clock"))
+            )
 
     def frames(self, recording: Recording, indices: range) -> Iterator[bytes]:
         with zipfile.ZipFile(self._path(recording)) as archive:
@@ -106,13 +108,13 @@ class FrameCache:
         prepare, digest = FramePreparer(self.preprocessing), hashlib.sha256()
         with tempfile.TemporaryDirectory(dir=self.folder, suffix=".tmp") as scratch:
             player = Player(recording, self.label_fps, Path(scratch), threads, on_read)
-            samples = video.sample(player.displayed(self.fps), self.fps)
+            samples = decoding.sample(player.displayed(self.fps), self.fps)
             unfinished = Path(scratch, "frames.zip")
             with zipfile.ZipFile(unfinished, "w") as archive:
                 for index, (_, rgb) in enumerate(samples):
                     archive.writestr(f"{index}.jpg", jpeg := prepare(rgb))
                     digest.update(jpeg)
-                seconds, rate = float(player.seconds), float(player.frame_count / player.seconds)
-                decoded = Decoded(len(archive.filelist), seconds, rate, digest.hexdigest()[:32])
-                archive.comment = json.dumps(dataclasses.asdict(decoded)).encode()
+                facts = {"samples": len(archive.filelist), "digest": digest.hexdigest()[:32]}
+                archive.comment = json.dumps(facts).encode()
+                archive.writestr("clock", player.clock.to_bytes())
             unfinished.replace(self._path(recording))

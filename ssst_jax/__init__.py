@@ -8,22 +8,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ssst_jax.data.video import read_frames
-    from ssst_jax.errors import UserError
-    from ssst_jax.recognizer import Recognizer, load
-    from ssst_jax.stream import Reading, Stream
-    from ssst_jax.timeline import Timeline
+    from ssst_jax.prediction.recognizer import Recognizer, load
+    from ssst_jax.prediction.stream import Reading, Stream
+    from ssst_jax.prediction.timeline import Timeline
+    from ssst_jax.runtime.errors import UserError
+    from ssst_jax.video.decoding import read_frames
 
 __all__ = ["Reading", "Recognizer", "Stream", "Timeline", "UserError", "load", "read_frames"]
 
 _HOMES = {
-    "Reading": "stream",
-    "Recognizer": "recognizer",
-    "Stream": "stream",
-    "Timeline": "timeline",
-    "UserError": "errors",
-    "load": "recognizer",
-    "read_frames": "data.video",
+    "Reading": "prediction.stream",
+    "Recognizer": "prediction.recognizer",
+    "Stream": "prediction.stream",
+    "Timeline": "prediction.timeline",
+    "UserError": "runtime.errors",
+    "load": "prediction.recognizer",
+    "read_frames": "video.decoding",
 }
 
 

@@ -4,7 +4,7 @@ import dataclasses
 from typing import Any
 
 from ssst_jax.config import TrainConfig
-from ssst_jax.errors import UserError
+from ssst_jax.runtime.errors import UserError
 
 
 @dataclasses.dataclass(frozen=True)

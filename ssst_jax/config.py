@@ -3,13 +3,10 @@
 import dataclasses
 import functools
 import itertools
-import os
 import re
-from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any
 
-from ssst_jax.data.phases import Phases
-from ssst_jax.errors import UserError
+from ssst_jax.runtime.errors import UserError
 
 IMAGE_SIZE = 64  # What the paper's encoder sees,
 FRAME_SIZE = 72  # cropped from a frame of this size.
@@ -41,20 +38,6 @@ _RECIPE_DEFAULTS: dict[str, dict[str, Any]] = {
         "drift": 0.15,
     },
 }
-
-
-@dataclasses.dataclass(frozen=True)
-class DataConfig:
-    """Where the data is. With no `source`, it was prepared earlier in `data_dir`."""
-
-    DATASETS: ClassVar[tuple[str, ...]] = ("m2cai16", "cholec80", "folder")
-
-    source: Path | None = None
-    dataset: str | None = None
-    data_dir: str | os.PathLike[str] | None = None
-    fps: float | None = None
-    phases: Phases | None = None
-    label_fps: float | None = None
 
 
 @dataclasses.dataclass(frozen=True)

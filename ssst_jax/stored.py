@@ -9,11 +9,11 @@ from typing import Any
 
 from etils import epath
 
-from ssst_jax.data.batches import Window
-from ssst_jax.data.corpus import Task
-from ssst_jax.data.preprocess import Preprocessing
-from ssst_jax.errors import UserError, some
-from ssst_jax.files import children, on_bucket
+from ssst_jax.data.operation import Task
+from ssst_jax.data.samplers import Window
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import children, on_bucket
+from ssst_jax.video.preprocess import Preprocessing
 
 FORMAT_VERSION = 1
 _METADATA = "_CHECKPOINT_METADATA"  # Orbax's own JSON file.

@@ -3,11 +3,15 @@ import os
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # So that every training test is data-parallel.
 
+import hypothesis
 import pytest
 from helpers import SMALL, write_dinov2, write_operation
 
 import ssst_jax
 from ssst_jax.cli.main import run
+
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis.settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -13,7 +13,7 @@ from etils import epath
 from PIL import Image
 
 from ssst_jax.config import FRAME_SIZE, TrainConfig
-from ssst_jax.data.corpus import Operation, Task
+from ssst_jax.data.operation import Operation, Task
 from ssst_jax.training import checkpoints
 
 PHASES = ("open", "cut", "close")

@@ -15,10 +15,10 @@ from PIL import Image
 from ssst_jax.catalogue import CompareConfig
 from ssst_jax.cli import compare, options
 from ssst_jax.cli.main import COMMANDS
-from ssst_jax.config import DataConfig
 from ssst_jax.data import prepared
-from ssst_jax.data.phases import CHOLEC80, M2CAI16
-from ssst_jax.outputs.colours import phase_colours
+from ssst_jax.data.config import DataConfig
+from ssst_jax.labels.phases import CHOLEC80, M2CAI16
+from ssst_jax.reports.colours import phase_colours
 
 
 def metrics(folder):

@@ -13,11 +13,19 @@ from PIL import Image
 
 from ssst_datasets.folder import Folder
 from ssst_datasets.frame_cache import FrameCache
-from ssst_jax.config import DataConfig
 from ssst_jax.data import splits
-from ssst_jax.data.phases import CHOLEC80, M2CAI16
-from ssst_jax.errors import UserError
+from ssst_jax.data.config import DataConfig
+from ssst_jax.labels.phases import CHOLEC80, M2CAI16
+from ssst_jax.runtime.errors import UserError
 from ssst_jax.workflows.prepare import prepare
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("source")
+    for seed, name in enumerate(["a", "b", "c", "unlabelled"]):
+        write_operation(folder / f"{name}.mp4", seed, labelled=name != "unlabelled")
+    return folder
 
 
 @pytest.fixture
@@ -54,7 +62,7 @@ def write_challenge_pair(video, table, phases, first=0):
 
 def contents(data):
     return {
-        op.name: (op.split, op.labels.tolist(), [frame_number(rgb) for rgb in op.frames()])
+        op.name: (op.split, op.labels.tolist(), [frame_number(rgb) for rgb in op.frames(72)])
         for op in data.operations
     }
 

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 
-from ssst_jax.synthetic import scene, script
+from ssst_jax.data.synthetic import scene, script
 
 
 def test_operations_follow_m2cai16s_order_and_proportions():

@@ -11,8 +11,9 @@ from helpers import TASK, operation, params, same, write_dinov2, write_operation
 
 import ssst_jax
 from ssst_jax.config import TrainConfig
-from ssst_jax.data.batches import list_sampler, splice_sampler
-from ssst_jax.data.corpus import Corpus, Operation
+from ssst_jax.data.corpus import Corpus
+from ssst_jax.data.operation import Operation
+from ssst_jax.data.samplers import list_sampler, splice_sampler
 from ssst_jax.inference.backbone import Backbone
 from ssst_jax.models.causal import Ranker, whiten
 from ssst_jax.models.dinov2 import Dinov2

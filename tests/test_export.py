@@ -170,7 +170,7 @@ def test_inspect_measures_changes_and_counts_what_is_not_finite(ssst, trained, t
 
 def test_opening_a_model_needs_neither_tfds_nor_pyav_nor_the_hub(trained_dinov2):
     script = (
-        "import sys, ssst_jax, ssst_jax.inspection.text, ssst_jax.workflows.export;"
+        "import sys, ssst_jax, ssst_jax.reports.inspection.text, ssst_jax.workflows.export;"
         "import ssst_jax.recipes.trainer;"
         f"ssst_jax.load({str(trained_dinov2)!r});"
         "print({'av', 'tensorflow_datasets', 'tensorflow', 'huggingface_hub'} & set(sys.modules))"

@@ -5,11 +5,11 @@ import numpy as np
 import openpyxl
 import pytest
 
-from ssst_jax.data import labels
-from ssst_jax.data.intervals import runs
-from ssst_jax.data.phases import CHOLEC80, M2CAI16, parse_phases
-from ssst_jax.data.tables import read_table
-from ssst_jax.errors import UserError
+from ssst_jax.labels import timing
+from ssst_jax.labels.intervals import runs
+from ssst_jax.labels.phases import CHOLEC80, M2CAI16, parse_phases
+from ssst_jax.labels.tables import read_table
+from ssst_jax.runtime.errors import UserError
 
 PHASES = ("Préparation", "ClippingCutting")
 CLEAN = "start,end,phase\n0,61.5,Préparation\n61.5,100,ClippingCutting\n"
@@ -18,8 +18,8 @@ EXPECTED = [0] * 62 + [1] * 38
 
 def ids(content, name="x.csv", phases=PHASES, seconds=100):
     table = read_table(name, content.encode() if isinstance(content, str) else content)
-    rate = labels.units_per_second(table, None, video_fps=25)
-    return labels.to_intervals(table, phases, rate).at(np.arange(seconds)).tolist()
+    rate = timing.units_per_second(table, None, video_fps=25)
+    return timing.to_intervals(table, phases, rate).at(np.arange(seconds)).tolist()
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_phase_order_is_a_data_sets_or_else_the_usual_one():
         texts = [
             "start,phase\n" + "".join(f"{t},{n}\n" for t, n in enumerate(o)) for o in operations
         ]
-        return labels.infer_phases([read_table("x.csv", text.encode()) for text in texts])
+        return timing.infer_phases([read_table("x.csv", text.encode()) for text in texts])
 
     assert inferred(["clipping cutting", "Preparation"]) == CHOLEC80
     assert inferred(["TrocarPlacement"]) == M2CAI16

@@ -6,8 +6,8 @@ import sys
 import pytest
 from helpers import LAUNCH
 
-from ssst_jax import locks
-from ssst_jax.errors import UserError
+from ssst_jax.runtime import locks
+from ssst_jax.runtime.errors import UserError
 
 
 def stand_in(path, status=0):

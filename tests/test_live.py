@@ -12,7 +12,7 @@ import pytest
 from helpers import PHASES, frame_number, numbered_frames, write_video
 
 import ssst_jax
-from ssst_jax.data import live
+from ssst_jax.video import live
 
 pytestmark = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 

@@ -25,12 +25,13 @@ from playwright.sync_api import expect, sync_playwright
 import ssst_jax
 from ssst_jax.data.recordings import find_recordings
 from ssst_jax.data.source import list_files
-from ssst_jax.data.tables import read_table
-from ssst_jax.data.video import Video
-from ssst_jax.outputs import overlay, picture, review, subtitles, tables
-from ssst_jax.outputs.colours import phase_colours
-from ssst_jax.outputs.prediction import Prediction
-from ssst_jax.threads import read_ahead
+from ssst_jax.labels.tables import read_table
+from ssst_jax.reports.colours import phase_colours
+from ssst_jax.reports.recording import overlay, picture, review, subtitles, tables
+from ssst_jax.reports.recording.prediction import Prediction
+from ssst_jax.runtime.threads import read_ahead
+from ssst_jax.video.clock import Clock
+from ssst_jax.video.decoding import Video
 
 ENDINGS = ["_pred.csv", "_probabilities.csv", "_pred.vtt", "_timeline.svg", "_review.html"]
 NAMES = ("=1+1", '</script><img src=x onerror="document.title=1">', 'a --> b & "c",\n\n切开')
@@ -40,7 +41,7 @@ def made_up(names=NAMES):
     """Three phases of 10 seconds, the last cut short. It wavers from 12 s to 15 s."""
     probabilities = np.eye(3, dtype=np.float32)[np.arange(30) // 10] * 0.97 + 0.01
     probabilities[12:15] = 0.1, 0.5, 0.4
-    return Prediction("<b>$x & y", ssst_jax.Timeline(names, 1.0, probabilities), 29.5, 59)
+    return Prediction("<b>$x & y", ssst_jax.Timeline(names, 1.0, probabilities), Clock(29.5, 59))
 
 
 def probabilities_in(path):
@@ -82,7 +83,7 @@ def test_the_challenge_file_has_a_row_per_frame_and_scores_alike(ssst, predict, 
 
 def test_challenge_rows_change_phase_on_the_frame_that_starts_a_sample():
     timeline = ssst_jax.Timeline(("a", "b"), 1.0, np.eye(2)[np.arange(1001) % 2])
-    text = "".join(tables.challenge(Prediction("v", timeline, 1000.04, 25_001)))
+    text = "".join(tables.challenge(Prediction("v", timeline, Clock(1000.04, 25_001))))
     assert text.splitlines()[1:] == [f"{n}\t{'ab'[n // 25 % 2]}" for n in range(25_001)]
 
 

@@ -6,9 +6,9 @@ import pytest
 from helpers import PHASES, coloured_frames, lossless
 
 import ssst_jax
-from ssst_jax.config import DataConfig
-from ssst_jax.data.labels import to_intervals
-from ssst_jax.data.tables import read_table
+from ssst_jax.data.config import DataConfig
+from ssst_jax.labels.tables import read_table
+from ssst_jax.labels.timing import to_intervals
 from ssst_jax.workflows.prepare import prepare
 
 

@@ -4,9 +4,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ssst_jax.data.phases import CHOLEC80
-from ssst_jax.evaluation.comparison import paired_interval
-from ssst_jax.evaluation.scores import Labelling, score
+from ssst_jax.labels.phases import CHOLEC80
+from ssst_jax.scores.metrics import Labelling, score
 
 CASES = sorted((Path(__file__).parent / "data").glob("synthetic_*.json"))
 
@@ -116,14 +115,3 @@ def test_tables_of_one_length_are_compared_row_by_row(scored, tmp_path):
     per_frame(tmp_path / "v.txt", [0, 0, 1, 1], step=25)
     per_frame(tmp_path / "v_pred.txt", [0, 1, 1, 1])
     assert scored({})["strict"]["accuracy"]["mean"] == 75
-
-
-def test_intervals_are_paired_by_video():
-    videos = np.random.default_rng(0).uniform(20, 80, (2, 30, 4))
-    videos[:, :10, 0] = np.nan
-    assert_close(paired_interval(videos + 3, videos), [3, 3, 3])
-    gains = np.random.default_rng(1).normal(5, 10, (1, 400))
-    gain, low, high = paired_interval(gains, np.zeros_like(gains))
-    assert gain == pytest.approx(gains.mean())
-    assert high - low == pytest.approx(2 * 1.96 * gains.std() / 20, rel=0.05)
-    assert np.isnan(paired_interval(gains[:, :1], gains[:, :1])[1])

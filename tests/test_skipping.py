@@ -9,8 +9,8 @@ import pytest
 from helpers import NTSC, write_video
 
 from ssst_jax import UserError, read_frames
-from ssst_jax.data import skipping
-from ssst_jax.data.video import Video, sample
+from ssst_jax.video import skipping
+from ssst_jax.video.decoding import Video, sample
 
 FRAMES = 430
 

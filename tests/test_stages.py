@@ -8,10 +8,10 @@ from helpers import CONFIG, TASK, coloured_frames, operation, same
 from jax.flatten_util import ravel_pytree
 from jax.nn import softplus
 
-from ssst_jax.data.batches import Window, pair_sampler, window_sampler
 from ssst_jax.data.corpus import Corpus
+from ssst_jax.data.samplers import Window, pair_sampler, window_sampler
+from ssst_jax.prediction.recognizer import Recognizer
 from ssst_jax.recipes.trainer import Trainer
-from ssst_jax.recognizer import Recognizer
 from ssst_jax.stages.base import Batch
 from ssst_jax.stages.gan import GanStage
 from ssst_jax.stages.inversion import invert

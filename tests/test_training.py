@@ -13,11 +13,11 @@ from helpers import CONFIG, SMALL, TASK, operation, params, same, write_operatio
 from jax.flatten_util import ravel_pytree
 from orbax.checkpoint import v1 as ocp
 
-from ssst_jax import locks
 from ssst_jax.config import STAGES
-from ssst_jax.errors import UserError
 from ssst_jax.recipes import paper_features
 from ssst_jax.recipes.trainer import Trainer
+from ssst_jax.runtime import locks
+from ssst_jax.runtime.errors import UserError
 from ssst_jax.stages.sorter import SorterStage
 from ssst_jax.training import checkpoints, feed, loop
 from ssst_jax.training.steps import initial_state

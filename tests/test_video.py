@@ -8,7 +8,7 @@ import pytest
 from helpers import NTSC, frame_number, numbered_frames, write_video
 
 from ssst_jax import UserError, read_frames
-from ssst_jax.data.preprocess import FramePreparer, Preprocessing, decode_frame
+from ssst_jax.video.preprocess import FramePreparer, Preprocessing, decode_frame
 
 FORMATS = [
     ("mp4", "libx264", 25, {}),

@@ -9,7 +9,7 @@ from baselines import vit
 from baselines.borrowed import discriminant, prior
 from baselines.causal import Memories, Ranker
 from baselines.loop import fit
-from ssst_jax.data import batches
+from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
 
 _COMPONENTS, _SPLICED_LENGTH = 384, 384
@@ -42,7 +42,7 @@ class Model:
         features = [self._encoded(video) for video in frames]
         self._normalizer = discriminant.fit_normalizer(features)
         whitened = [self._whitened(rows) for rows in features]
-        lists = batches.list_sampler(corpus, settings["ranked_frames"])
+        lists = samplers.list_sampler(corpus, settings["ranked_frames"])
         fit(self._ranker, self._table(whitened), lists, size, steps["sorter"])
         self._ranker.cpu()
 
@@ -54,7 +54,7 @@ class Model:
 
         length = int(min(_SPLICED_LENGTH, typical := np.median(corpus.lengths)))
         self._memories = Memories(settings, len(self._head.bias), count)
-        spliced = batches.splice_sampler(corpus, length, settings["splicing"])
+        spliced = samplers.splice_sampler(corpus, length, settings["splicing"])
         fit(self._memories, self._table(self._head.evidence), spliced, size, steps["classifier"])
         self._memories.cpu()  # One sample at a time is faster there.
         self._pace = float(length / typical)

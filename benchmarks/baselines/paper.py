@@ -11,7 +11,7 @@ from baselines.gan import Discriminator, Gan, augment
 from baselines.loop import fit
 from baselines.temporal import Classifier, Sorter, feature_size
 from ssst_jax.config import FRAME_SIZE, IMAGE_SIZE
-from ssst_jax.data import batches
+from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
 
 _CHUNK = 64  # Frames or windows at a time.
@@ -30,18 +30,18 @@ class Model:
         self._mean = torch.zeros(feature_size(settings["width"]), device=device)
         self._deviation = torch.ones_like(self._mean)
         reach = settings["context_seconds"] * settings["fps"]
-        self._window = batches.Window(settings["context"], reach)
+        self._window = samplers.Window(settings["context"], reach)
 
     def train(self, corpus: Corpus, frames: list[np.ndarray], steps: dict[str, int]) -> None:
         settings, size = self._settings, self._settings["batch_size"]
         table, gan = torch.from_numpy(np.concatenate(frames)).to(self._device), Gan(settings)
-        fit(gan, table, batches.frame_sampler(corpus), size, steps["gan"])
+        fit(gan, table, samplers.frame_sampler(corpus), size, steps["gan"])
         self._encoder = gan.discriminator
         features = self._cached_features(table)
-        sorter, pairs = Sorter(settings), _in_views(batches.pair_sampler(corpus))
+        sorter, pairs = Sorter(settings), _in_views(samplers.pair_sampler(corpus))
         fit(sorter, features, pairs, size, steps["sorter"])
         self._classifier = Classifier(settings, len(settings["phases"]), sorter.lstm)
-        windows = _in_views(batches.window_sampler(corpus, self._window))
+        windows = _in_views(samplers.window_sampler(corpus, self._window))
         fit(self._classifier, features, windows, size, steps["classifier"])
 
     @torch.inference_mode()

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from baselines import loop
-from ssst_jax.data.intervals import runs
+from ssst_jax.labels.intervals import runs
 
 
 def write(device: str, video: str, out: str, settings: dict[str, Any]) -> None:

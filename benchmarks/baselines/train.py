@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from baselines import loop
-from ssst_jax.data.corpus import Corpus, Operation
-from ssst_jax.data.phases import UNLABELLED
-from ssst_jax.data.preprocess import decode_frame
-from ssst_jax.threads import map_ahead
+from ssst_jax.data.corpus import Corpus
+from ssst_jax.data.operation import Operation
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.runtime.threads import map_ahead
+from ssst_jax.video.preprocess import decode_frame
 
 
 def accuracy(

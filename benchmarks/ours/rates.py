@@ -11,7 +11,7 @@ from ours import cases
 from ssst_jax.config import TrainConfig
 from ssst_jax.inference.backbone import Backbone
 from ssst_jax.models.dinov2 import IMAGE_SIZE
-from ssst_jax.threads import cores
+from ssst_jax.runtime.threads import cores
 from ssst_jax.training import mesh
 from ssst_jax.training.feed import Feed
 from ssst_jax.training.steps import initial_state, take_steps

@@ -3,7 +3,7 @@
 from absl import flags
 
 from ssst_jax.cli import options
-from ssst_jax.config import DataConfig
+from ssst_jax.data.config import DataConfig
 
 
 def define(values: flags.FlagValues) -> None:

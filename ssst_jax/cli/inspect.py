@@ -22,7 +22,7 @@ def run(values: flags.FlagValues, *inputs: str) -> None:
         raise flags.Error("give one path, or two to compare")
     paths = [options.any_path(name) for name in inputs]
     os.environ["JAX_PLATFORMS"] = "cpu"  # Leaves the accelerators to any run that is using them.
-    from ssst_jax.inspection import facts, text
+    from ssst_jax.reports.inspection import facts, text
 
     found = facts.of_one(*paths) if len(paths) == 1 else facts.of_two(*paths)
     show = text.of_one if len(paths) == 1 else text.of_two

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from absl import flags, logging
 
 from ssst_jax.cli import process
-from ssst_jax.errors import Stopped, UserError, explained
+from ssst_jax.runtime.errors import Stopped, UserError, explained
 
 COMMANDS = (
     "demo",

@@ -8,9 +8,10 @@ from typing import Any
 
 from absl import flags
 
-from ssst_jax.config import ClusterConfig, DataConfig, TrainConfig
-from ssst_jax.data.phases import Phases, parse_phases
-from ssst_jax.errors import some
+from ssst_jax.config import ClusterConfig, TrainConfig
+from ssst_jax.data.config import DataConfig
+from ssst_jax.labels.phases import Phases, parse_phases
+from ssst_jax.runtime.errors import some
 
 
 class _PathParser(flags.ArgumentParser):

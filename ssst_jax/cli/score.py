@@ -16,14 +16,19 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     truth, pred = options.required(values, "truth"), options.required(values, "pred")
-    from ssst_jax.evaluation import layout
-    from ssst_jax.evaluation.score_files import score_files
+    from ssst_jax.reports.evaluation import score_tables
+    from ssst_jax.workflows.score import score_files
 
     scores = score_files(truth, pred, options.phases(values), values.label_fps)
     if values.json:
         print(json.dumps(scores.to_json(), indent=1))
         return
-    for table in (layout.overall, layout.per_phase, layout.per_video, layout.confusion):
+    for table in (
+        score_tables.overall,
+        score_tables.per_phase,
+        score_tables.per_video,
+        score_tables.confusion,
+    ):
         print(table(scores), end="\n\n")
     if len(scores.protocols) == 1:
         print("The relaxed protocols need the phases' order: give it with --phases.")

@@ -1,1 +1,1 @@
-"""Video, label tables, the prepared data set and its splits."""
+"""Sources, the prepared data set, splits and samplers."""

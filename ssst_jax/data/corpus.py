@@ -1,6 +1,5 @@
 """Operations as arrays: all that training knows of the data."""
 
-import dataclasses
 import errno
 import functools
 import hashlib
@@ -8,48 +7,14 @@ import math
 import os
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ssst_jax.config import FRAME_SIZE
-from ssst_jax.data.phases import UNLABELLED, Phases
-from ssst_jax.data.preprocess import Preprocessing, decode_frame
-from ssst_jax.errors import UserError
-from ssst_jax.progress import progress
-
-
-@dataclasses.dataclass(frozen=True)
-class Task:
-    """What a model's inputs and outputs mean. A data set gives it, and a model keeps it."""
-
-    phases: Phases
-    fps: float
-    order_known: bool = False  # Whether `phases` is in an agreed order, as relaxed scores need.
-    preprocessing: Preprocessing = dataclasses.field(default_factory=Preprocessing)
-
-
-@dataclasses.dataclass(frozen=True, eq=False)
-class Operation:
-    """One prepared recording."""
-
-    name: str
-    labels: np.ndarray  # [T] phase ids, or UNLABELLED.
-    digest: str  # Of the frames.
-    jpegs: Callable[[], Iterable[bytes]]  # Gives each prepared frame in turn.
-    split: str = "train"
-    feature_cache: str | None = None  # A folder in which its features may be kept.
-
-    def frames(self, size: int = FRAME_SIZE) -> Iterator[np.ndarray]:
-        """Yields each uint8 [size, size, 3]."""
-        return (decode_frame(jpeg, size) for jpeg in self.jpegs())
-
-    @property
-    def labelled(self) -> bool:
-        return bool((self.labels != UNLABELLED).any())
-
-    def without_labels(self) -> "Operation":
-        return dataclasses.replace(self, labels=np.full_like(self.labels, UNLABELLED))
+from ssst_jax.data.operation import Operation
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.progress import progress
 
 
 class DiskArray:
@@ -100,7 +65,7 @@ class Corpus:
     @functools.cached_property
     def frames(self) -> DiskArray:
         """uint8 [N, S, S, 3], decoded on first use."""
-        frames = (frame for operation in self.operations for frame in operation.frames())
+        frames = (frame for operation in self.operations for frame in operation.frames(FRAME_SIZE))
         return DiskArray(progress("load", "frame", iterable=frames, total=len(self)))
 
     @property

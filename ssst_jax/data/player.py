@@ -10,13 +10,15 @@ from pathlib import Path
 
 import numpy as np
 
-from ssst_jax.data import labels, video
-from ssst_jax.data.images import read_image
-from ssst_jax.data.intervals import MAX_HOURS
 from ssst_jax.data.recordings import Recording
 from ssst_jax.data.source import SourceFile
-from ssst_jax.errors import UserError
-from ssst_jax.progress import note
+from ssst_jax.labels import timing
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.limits import MAX_HOURS
+from ssst_jax.runtime.progress import note
+from ssst_jax.video import decoding
+from ssst_jax.video.clock import Clock
+from ssst_jax.video.images import read_image
 
 
 @dataclasses.dataclass
@@ -31,27 +33,32 @@ class Player:
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
 
-    def displayed(self, fps: float | None = None) -> video.Displayed:
+    @property
+    def clock(self) -> Clock:
+        """The recording's timing, once it has been played to its end."""
+        return Clock(float(self.seconds), self.frame_count)
+
+    def displayed(self, fps: float | None = None) -> decoding.Displayed:
         """Yields frames and when they leave the screen: all, or at least those sampled at `fps`."""
         return self._images() if self.recording.frame_numbers else self._parts(fps)
 
-    def _parts(self, fps: float | None) -> video.Displayed:
+    def _parts(self, fps: float | None) -> decoding.Displayed:
         for file in self.recording.media:
             with file.on_disk(self.scratch) as path:
-                part = video.Video(path, str(file), self.threads, self.on_read)
+                part = decoding.Video(path, str(file), self.threads, self.on_read)
                 for pixels, until in part.displayed(fps, self.seconds):
                     yield pixels, self.seconds + until
             self.seconds += part.seconds
             self.frame_count += part.frame_count
 
-    def _images(self) -> video.Displayed:
+    def _images(self) -> decoding.Displayed:
         files, numbers = self.recording.media, self.recording.frame_numbers
         folder = f"{files[0].root}/{files[0].path.parent}"
         gaps = [later - earlier for earlier, later in itertools.pairwise(numbers)]
         if 0 in gaps:
             raise UserError(f"{files[gaps.index(0)]}: another image has its number. Keep one.")
         step = statistics.median_low(gaps)
-        rate = Fraction(self.label_fps or labels.rate_from_step(folder, step)).limit_denominator()
+        rate = Fraction(self.label_fps or timing.rate_from_step(folder, step)).limit_denominator()
         self.frame_count = numbers[-1] + step - numbers[0]
         self.seconds = self.frame_count / rate
         if self.seconds > MAX_HOURS * 3600:

@@ -10,12 +10,12 @@ import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
 
-from ssst_jax.config import FRAME_SIZE, DataConfig
-from ssst_jax.data.corpus import Operation, Task
-from ssst_jax.data.phases import UNLABELLED
-from ssst_jax.data.preprocess import Preprocessing, decode_frame
-from ssst_jax.errors import UserError, some
-from ssst_jax.files import write_json
+from ssst_jax.data.config import DataConfig
+from ssst_jax.data.operation import Operation, Task
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import write_json
+from ssst_jax.video.preprocess import Preprocessing, decode_frame
 
 FORMAT_VERSION = 1
 _DEFAULT_CONFIG = ".config/metadata.json"  # Where TFDS looks for a default config.
@@ -50,13 +50,13 @@ class PreparedData:
             self._rows[entry["name"]] = range(split_sizes[split], split_sizes[split] + len(labels))
             split_sizes[split] += len(labels)
             jpegs = functools.partial(self._jpegs, split, self._rows[entry["name"]])
-            name, digest = entry["name"], entry["digest"]
-            self.operations.append(Operation(name, labels, digest, jpegs, split, str(cache)))
+            name, digest, group = entry["name"], entry["digest"], entry.get("group")
+            self.operations.append(Operation(name, labels, digest, jpegs, split, str(cache), group))
 
-    def frame(self, operation: Operation, index: int) -> np.ndarray:
-        """One sample of a recording: uint8 [72, 72, 3]."""
+    def frame(self, operation: Operation, index: int, size: int) -> np.ndarray:
+        """One sample of a recording: uint8 [size, size, 3]."""
         rows = self._rows[operation.name][index : index + 1]
-        return decode_frame(next(self._jpegs(operation.split, rows)), FRAME_SIZE)
+        return decode_frame(next(self._jpegs(operation.split, rows)), size)
 
     @functools.cached_property
     def _builder(self) -> tfds.core.DatasetBuilder:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
 from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
-from ssst_jax.errors import UserError
+from ssst_jax.runtime.errors import UserError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 _FEWEST_UNLABELLED_IMAGES = 5  # Fewer are someone's snapshots.
@@ -26,6 +26,7 @@ class Recording:
     media: tuple[SourceFile, ...]
     labels: SourceFile | None = None
     split: str = "train"
+    group: str | None = None  # Recordings of one group stay on one side of every split.
 
     @property
     def frame_numbers(self) -> list[int]:

@@ -14,9 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from ssst_jax.data import sheets
-from ssst_jax.data.tables import LabelTable, read_table
-from ssst_jax.errors import UserError
+from ssst_jax.labels import sheets
+from ssst_jax.labels.tables import LabelTable, read_table
+from ssst_jax.runtime.errors import UserError
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mxf"),

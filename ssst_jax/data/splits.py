@@ -6,9 +6,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ssst_jax.data.corpus import Operation
+from ssst_jax.data.operation import Operation
 from ssst_jax.data.source import VIDEO_SUFFIXES
-from ssst_jax.errors import UserError, some
+from ssst_jax.runtime.errors import UserError, some
 
 
 @dataclasses.dataclass(frozen=True)

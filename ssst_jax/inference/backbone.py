@@ -12,8 +12,8 @@ import numpy as np
 from ssst_jax.config import FRAME_SIZE
 from ssst_jax.inference import chunks
 from ssst_jax.models import Params, dinov2
+from ssst_jax.runtime.threads import map_ahead
 from ssst_jax.stages import views
-from ssst_jax.threads import map_ahead
 
 Stored = TypeVar("Stored")
 

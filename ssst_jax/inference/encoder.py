@@ -1,10 +1,10 @@
 """Finds the frozen encoder behind a checkpoint."""
 
-from ssst_jax.data.preprocess import decode_frame
 from ssst_jax.inference.backbone import Backbone
 from ssst_jax.models import Params
 from ssst_jax.models.precision import resolve
 from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.video.preprocess import decode_frame
 
 
 class FrameEncoder:

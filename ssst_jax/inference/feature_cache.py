@@ -10,11 +10,11 @@ import numpy as np
 from etils import epath
 from tqdm import tqdm
 
-from ssst_jax.data.corpus import Operation
-from ssst_jax.files import replacing
+from ssst_jax.data.operation import Operation
 from ssst_jax.inference import chunks
 from ssst_jax.inference.encoder import FrameEncoder
-from ssst_jax.progress import note, progress
+from ssst_jax.runtime.files import replacing
+from ssst_jax.runtime.progress import note, progress
 from ssst_jax.training import hosts
 
 FORMAT_VERSION = 1

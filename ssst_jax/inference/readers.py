@@ -6,7 +6,7 @@ from typing import Any, ClassVar, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from ssst_jax.data.batches import Window
+from ssst_jax.data.samplers import Window
 from ssst_jax.models import Params, causal
 from ssst_jax.models.causal import MEMORY_SIZE, Memory
 from ssst_jax.models.temporal import EVIDENCE_SCALE, Classifier

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from ssst_jax.errors import UserError
 from ssst_jax.models.dinov2 import IMAGE_SIZE, NORM_EPSILON
+from ssst_jax.runtime.errors import UserError
 
 _FILES = ("config.json", "model.safetensors")
 _REQUIRED = {

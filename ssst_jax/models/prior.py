@@ -14,8 +14,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ssst_jax.data.intervals import runs
-from ssst_jax.data.phases import UNLABELLED
+from ssst_jax.labels.intervals import runs
+from ssst_jax.labels.phases import UNLABELLED
 
 _LOOKS = 16  # Independent samples that a typical stretch is worth. Neighbours are much alike.
 _OFFSET_LIFE = 4  # Typical stretches, over which an offset is forgotten.

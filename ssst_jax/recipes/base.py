@@ -4,9 +4,9 @@ import abc
 import math
 from typing import Any, NamedTuple
 
-from ssst_jax.data.batches import Sampler
 from ssst_jax.data.corpus import Corpus, Table
-from ssst_jax.data.phases import UNLABELLED
+from ssst_jax.data.samplers import Sampler
+from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.models import Params
 from ssst_jax.stages.base import Stage
 from ssst_jax.stored import Record

@@ -9,19 +9,20 @@ import jax
 import numpy as np
 
 from ssst_jax.config import READ_LAYERS
-from ssst_jax.data import batches
-from ssst_jax.data.corpus import Corpus, DiskArray, Operation
-from ssst_jax.data.phases import UNLABELLED, matches
-from ssst_jax.errors import UserError, some
+from ssst_jax.data import samplers
+from ssst_jax.data.corpus import Corpus, DiskArray
+from ssst_jax.data.operation import Operation
 from ssst_jax.inference import chunks
 from ssst_jax.inference.encoder import FrameEncoder
 from ssst_jax.inference.feature_cache import features_of
+from ssst_jax.labels.phases import UNLABELLED, matches
 from ssst_jax.models import Params, causal, prior
 from ssst_jax.models.dinov2 import Dinov2
 from ssst_jax.models.pretrained import load_dinov2
-from ssst_jax.progress import note, progress
 from ssst_jax.recipes.base import Outline, Plan, Recipe
 from ssst_jax.recipes.discriminant import Discriminant, Head, Moments, fit_normalizer
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.progress import note, progress
 from ssst_jax.stages.memory import MemoryStage
 from ssst_jax.stages.ranker import RankerStage
 from ssst_jax.stages.tuning import TuningStage
@@ -74,7 +75,7 @@ class Dinov2Recipe(Recipe):
             return self._classifier(record, inherited, features, available.get("moments"))
         table = np.concatenate([causal.whiten(inherited["normalizer"], rows) for rows in features])
         stage = RankerStage.of(record.settings | {"components": table.shape[1]})
-        sampler = batches.list_sampler(self._corpus, record.settings["ranked_frames"])
+        sampler = samplers.list_sampler(self._corpus, record.settings["ranked_frames"])
         return Plan(inherited, stage, table, sampler)
 
     def _encoder(self, record: Record, precision: str) -> Plan:
@@ -94,7 +95,7 @@ class Dinov2Recipe(Recipe):
         table = DiskArray(progress("load", "frame", iterable=frames, total=len(corpus)))
         network = Dinov2.of(encoder, precision, settings["tuned_blocks"])
         stage = TuningStage(network, len(record.task.phases), settings["encoder_learning_rate"])
-        return Plan({"encoder": encoder}, stage, table, batches.labelled_sampler(corpus))
+        return Plan({"encoder": encoder}, stage, table, samplers.labelled_sampler(corpus))
 
     def _encoded(self, parent: Checkpoint, precision: str) -> list[np.ndarray]:
         encoder = FrameEncoder(parent, precision)
@@ -144,7 +145,7 @@ class Dinov2Recipe(Recipe):
         length = int(min(_SPLICED_LENGTH, usual))
         inherited["pace"] = np.asarray(length / usual, np.float32)
         sizes = {"phase_count": len(record.task.phases), "evidence_size": len(head.bias)}
-        sampler = batches.splice_sampler(corpus, length, settings["splicing"])
+        sampler = samplers.splice_sampler(corpus, length, settings["splicing"])
         stage = MemoryStage.of(settings | sizes)
         return Plan(inherited, stage, np.concatenate(head.evidence), sampler)
 

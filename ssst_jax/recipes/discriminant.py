@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ssst_jax.data.phases import UNLABELLED
+from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.models import Params
 
 _COMPONENTS = 384

@@ -6,13 +6,13 @@ from typing import Any
 import jax
 import numpy as np
 
-from ssst_jax.compiling import light_jit
-from ssst_jax.data import batches
-from ssst_jax.data.phases import matches
+from ssst_jax.data import samplers
+from ssst_jax.labels.phases import matches
 from ssst_jax.models import Params, prior
 from ssst_jax.models.temporal import EVIDENCE_SCALE
 from ssst_jax.recipes.base import Outline, Plan, Recipe
 from ssst_jax.recipes.paper_features import ViewFeatures, in_views
+from ssst_jax.runtime.compiling import light_jit
 from ssst_jax.stages.base import Stage
 from ssst_jax.stages.classifier import ClassifierStage
 from ssst_jax.stages.gan import GanStage
@@ -42,7 +42,7 @@ class PaperRecipe(Recipe):
         settings: dict[str, Any] = {"phase_count": phase_count, "precision": precision}
         settings |= record.settings
         if record.stage == "gan":
-            return Plan({}, GanStage.of(settings), corpus.frames, batches.frame_sampler(corpus))
+            return Plan({}, GanStage.of(settings), corpus.frames, samplers.frame_sampler(corpus))
 
         source = parent or self._origin
         available = source.params() if source else {}
@@ -55,9 +55,12 @@ class PaperRecipe(Recipe):
             inherited["normalizer"] = features().normalizer
         if record.stage == "sorter":
             stage: Stage = SorterStage.of(settings)
-            return Plan(inherited, stage, features().rows, in_views(batches.pair_sampler(corpus)))
+            return Plan(inherited, stage, features().rows, in_views(samplers.pair_sampler(corpus)))
 
-        stage, sampler = ClassifierStage.of(settings), batches.window_sampler(corpus, record.window)
+        stage, sampler = (
+            ClassifierStage.of(settings),
+            samplers.window_sampler(corpus, record.window),
+        )
         labels = [operation.labels for operation in corpus.operations]
         centres = EVIDENCE_SCALE * np.eye(phase_count)
         inherited["prior"] = prior.learn(labels, centres, settings["drift"])._asdict()

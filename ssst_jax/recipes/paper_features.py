@@ -7,10 +7,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ssst_jax.data.batches import Sampler
 from ssst_jax.data.corpus import Corpus, DiskArray
+from ssst_jax.data.samplers import Sampler
 from ssst_jax.models import Params
-from ssst_jax.progress import progress
+from ssst_jax.runtime.progress import progress
 from ssst_jax.stages.views import augment, encode
 from ssst_jax.training import mesh
 

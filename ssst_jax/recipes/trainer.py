@@ -9,14 +9,15 @@ import jax
 from etils import epath
 
 from ssst_jax.config import STAGES, TrainConfig
-from ssst_jax.data.corpus import Corpus, Operation, Task
-from ssst_jax.data.phases import UNLABELLED
-from ssst_jax.errors import UserError
+from ssst_jax.data.corpus import Corpus
+from ssst_jax.data.operation import Operation, Task
+from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.models.precision import resolve
-from ssst_jax.progress import note
 from ssst_jax.recipes.base import Outline, Recipe
 from ssst_jax.recipes.dinov2 import Dinov2Recipe
 from ssst_jax.recipes.paper import PaperRecipe
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.progress import note
 from ssst_jax.stages.base import State
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints, hosts, loop, mesh, provenance

@@ -13,9 +13,9 @@ from etils import epath
 from orbax.checkpoint import v1 as ocp
 
 from ssst_jax import stored
-from ssst_jax.errors import UserError
-from ssst_jax.files import children, on_bucket
 from ssst_jax.models import Params
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import children, on_bucket
 from ssst_jax.stages.base import State
 from ssst_jax.stored import Record
 from ssst_jax.training import hosts

@@ -10,8 +10,8 @@ from ssst_jax.stages.base import Batch
 from ssst_jax.training import mesh
 
 if TYPE_CHECKING:  # So that stepping needs only JAX, Flax and optax.
-    from ssst_jax.data.batches import Sampler
     from ssst_jax.data.corpus import Table
+    from ssst_jax.data.samplers import Sampler
 
 LOG_EVERY = 10  # Steps.
 _CPU_BYTES = 64 << 20  # A CPU gains little from holding the table, so its memory stays flat.

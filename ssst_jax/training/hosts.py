@@ -16,9 +16,9 @@ from typing import Any, ParamSpec, TypeVar
 import jax
 import numpy as np
 
-from ssst_jax import progress
 from ssst_jax.config import ClusterConfig
-from ssst_jax.errors import UserError
+from ssst_jax.runtime import progress
+from ssst_jax.runtime.errors import UserError
 from ssst_jax.training import mesh
 
 T = TypeVar("T")

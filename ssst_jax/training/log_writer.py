@@ -9,7 +9,7 @@ from tensorboardX import summary
 from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
-from ssst_jax.files import write_text
+from ssst_jax.runtime.files import write_text
 from ssst_jax.training import hosts
 from ssst_jax.training.logs import FILE, Row, read_rows
 

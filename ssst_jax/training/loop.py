@@ -11,8 +11,8 @@ import jax
 import numpy as np
 from etils import epath
 
-from ssst_jax.errors import Stopped, UserError
-from ssst_jax.progress import progress
+from ssst_jax.runtime.errors import Stopped, UserError
+from ssst_jax.runtime.progress import progress
 from ssst_jax.stages.base import Stage, State
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints, hosts, mesh

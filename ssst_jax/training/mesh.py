@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from jax.sharding import AxisType, Mesh, NamedSharding, PartitionSpec
 
-from ssst_jax.errors import UserError
+from ssst_jax.runtime.errors import UserError
 
 
 @functools.cache

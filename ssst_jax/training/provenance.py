@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 from etils import epath
 
-from ssst_jax import locks
 from ssst_jax.config import ARCHITECTURE
-from ssst_jax.errors import UserError, some
+from ssst_jax.runtime import locks
+from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints, hosts
 from ssst_jax.training.checkpoints import Checkpoint

@@ -5,8 +5,8 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from ssst_jax.compiling import light_jit
 from ssst_jax.models import Params
+from ssst_jax.runtime.compiling import light_jit
 from ssst_jax.stages.base import Batch, Metrics, Stage, State
 from ssst_jax.training import mesh
 

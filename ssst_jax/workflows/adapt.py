@@ -6,9 +6,10 @@ from collections.abc import Container
 from etils import epath
 
 from ssst_jax import stored
-from ssst_jax.config import ARCHITECTURE, DataConfig, TrainConfig
+from ssst_jax.config import ARCHITECTURE, TrainConfig
 from ssst_jax.data import splits
-from ssst_jax.errors import UserError, some
+from ssst_jax.data.config import DataConfig
+from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.training import checkpoints
 from ssst_jax.training.checkpoints import Checkpoint
 

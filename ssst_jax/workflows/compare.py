@@ -10,12 +10,12 @@ from ssst_jax.catalogue import CompareConfig, Model
 from ssst_jax.config import TrainConfig
 from ssst_jax.data import splits
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.evaluation.comparison import BASELINE, Comparison
-from ssst_jax.evaluation.report import Logs, Report, model_facts, stage_logs
-from ssst_jax.evaluation.results import Results, guess_commonest, predict_all
-from ssst_jax.files import write_json
-from ssst_jax.progress import note
+from ssst_jax.prediction.results import Results, guess_commonest, predict_all
 from ssst_jax.recipes.trainer import Trainer
+from ssst_jax.reports.evaluation.comparison import BASELINE, Comparison
+from ssst_jax.reports.evaluation.report import Logs, Report, model_facts, stage_logs
+from ssst_jax.runtime.files import write_json
+from ssst_jax.runtime.progress import note
 from ssst_jax.training import hosts, provenance
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.workflows.outcome import Outcome

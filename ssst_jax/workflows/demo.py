@@ -7,8 +7,8 @@ from etils import epath
 from ssst_datasets.m2cai16 import M2cai16
 from ssst_jax.config import TrainConfig
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.progress import note
-from ssst_jax.synthetic.download import write_operations
+from ssst_jax.data.synthetic.download import write_operations
+from ssst_jax.runtime.progress import note
 from ssst_jax.workflows.outcome import Outcome
 from ssst_jax.workflows.train import train
 

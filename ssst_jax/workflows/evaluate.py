@@ -6,17 +6,17 @@ from collections.abc import Sequence
 import numpy as np
 from etils import epath
 
-from ssst_jax.config import DataConfig
 from ssst_jax.data import splits
-from ssst_jax.data.corpus import Operation, Task
-from ssst_jax.data.phases import UNLABELLED, name_key
+from ssst_jax.data.config import DataConfig
+from ssst_jax.data.operation import Operation, Task
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.errors import UserError, some
-from ssst_jax.evaluation import layout
-from ssst_jax.evaluation.comparison import BASELINE
-from ssst_jax.evaluation.report import Report, model_facts, stage_logs
-from ssst_jax.evaluation.results import Results, guess_commonest, predict_all
-from ssst_jax.files import write_json
+from ssst_jax.labels.phases import UNLABELLED, name_key
+from ssst_jax.prediction.results import Results, guess_commonest, predict_all
+from ssst_jax.reports.evaluation import score_tables
+from ssst_jax.reports.evaluation.comparison import BASELINE
+from ssst_jax.reports.evaluation.report import Report, model_facts, stage_logs
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import write_json
 from ssst_jax.training import checkpoints, hosts
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.workflows.outcome import Outcome
@@ -135,7 +135,7 @@ def _write(
     show_frames: bool,
 ) -> Outcome:
     record = checkpoint.record
-    metrics, overall = results.scores.to_json(), layout.overall(results.scores)
+    metrics, overall = results.scores.to_json(), score_tables.overall(results.scores)
     titles = {
         "offline": "offline",
         BASELINE: "always the commonest phase",
@@ -144,7 +144,7 @@ def _write(
     for key, reference in references.items():
         metrics[key] = reference.scores.to_json()
         overall.rows.append(
-            [f"strict, {titles[key]}", *layout.overall(reference.scores).rows[0][1:]]
+            [f"strict, {titles[key]}", *score_tables.overall(reference.scores).rows[0][1:]]
         )
     facts = {
         "Test videos": ", ".join(operation.name for operation in split.test),

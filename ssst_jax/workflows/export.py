@@ -5,9 +5,9 @@ from pathlib import PurePath
 
 from etils import epath
 
-from ssst_jax.errors import UserError
-from ssst_jax.evaluation.saved_scores import scores_of
-from ssst_jax.files import children
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import children
+from ssst_jax.store.saved_scores import scores_of
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints
 

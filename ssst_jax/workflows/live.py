@@ -8,10 +8,10 @@ import numpy as np
 from etils import epath
 
 import ssst_jax
-from ssst_jax.data import live
-from ssst_jax.progress import note
-from ssst_jax.stream import Reading, Stream
-from ssst_jax.threads import read_ahead
+from ssst_jax.prediction.stream import Reading, Stream
+from ssst_jax.runtime.progress import note
+from ssst_jax.runtime.threads import read_ahead
+from ssst_jax.video import live
 
 _FRAMES_AHEAD = 8
 

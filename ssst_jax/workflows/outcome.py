@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from etils import epath
 
-from ssst_jax.evaluation.layout import Table
+from ssst_jax.reports.evaluation.score_tables import Table
 
 
 @dataclasses.dataclass(frozen=True)

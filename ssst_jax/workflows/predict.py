@@ -9,19 +9,19 @@ from pathlib import Path
 from etils import epath
 
 import ssst_jax
-from ssst_jax.data.corpus import Task
+from ssst_jax.data.operation import Task
 from ssst_jax.data.player import Player
-from ssst_jax.data.preprocess import FramePreparer
 from ssst_jax.data.recordings import Recording, recordings_at
 from ssst_jax.data.source import ByProduct, is_by_product
-from ssst_jax.data.video import sample
-from ssst_jax.errors import UserError, explained, some
-from ssst_jax.files import write_lines
-from ssst_jax.outputs import picture, review, subtitles, tables
-from ssst_jax.outputs.prediction import Prediction
-from ssst_jax.progress import note, progress
+from ssst_jax.reports.recording import picture, review, subtitles, tables
+from ssst_jax.reports.recording.prediction import Prediction
+from ssst_jax.runtime.errors import UserError, explained, some
+from ssst_jax.runtime.files import write_lines
+from ssst_jax.runtime.progress import note, progress
+from ssst_jax.runtime.threads import read_ahead
 from ssst_jax.stored import read_record
-from ssst_jax.threads import read_ahead
+from ssst_jax.video.decoding import sample
+from ssst_jax.video.preprocess import FramePreparer
 
 _SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
@@ -49,8 +49,7 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[Path]:
                 try:
                     with progress(recording.name, "sample", iterable=jpegs) as counted:
                         timeline = model.predict_jpegs(counted, offline=config.offline)
-                    length = float(player.seconds), player.frame_count
-                    prediction = Prediction(recording.name, timeline, *length)
+                    prediction = Prediction(recording.name, timeline, player.clock)
                     yield from _write(config, prediction, recording, Path(scratch))
                 except (UserError, OSError) as error:
                     if len(recordings) == 1:
@@ -109,7 +108,9 @@ def _write(
     review.write(page, prediction, videos, config.offline)
     yield page
     if config.overlay:
-        from ssst_jax.outputs.overlay import render  # It imports Matplotlib, for its fonts.
+        from ssst_jax.reports.recording.overlay import (
+            render,  # It imports Matplotlib, for its fonts.
+        )
 
         path = config.out / f"{recording.name}{ByProduct.OVERLAY}"
         render(path, prediction, Player(recording, config.label_fps, scratch).displayed())

@@ -8,8 +8,8 @@ from etils import epath
 
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.data.splits import Split
-from ssst_jax.errors import UserError
-from ssst_jax.files import write_json
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import write_json
 from ssst_jax.training import hosts
 
 FORMAT_VERSION = 1

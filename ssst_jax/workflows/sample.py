@@ -10,16 +10,16 @@ from etils import epath
 from PIL import Image, ImageDraw
 
 from ssst_jax.config import FRAME_SIZE
-from ssst_jax.data.images import read_image
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.data.preprocess import FramePreparer, decode_frame
-from ssst_jax.errors import UserError
 from ssst_jax.models.gan import LATENT_SIZE
+from ssst_jax.runtime.errors import UserError
 from ssst_jax.stages.gan import GanStage
 from ssst_jax.stages.inversion import invert
 from ssst_jax.stages.views import centre
 from ssst_jax.stored import Record
 from ssst_jax.training import checkpoints
+from ssst_jax.video.images import read_image
+from ssst_jax.video.preprocess import FramePreparer, decode_frame
 from ssst_jax.workflows.run import Run
 
 MAX_INVERTED = 64
@@ -58,7 +58,7 @@ def _training_frames(checkpoint: checkpoints.Checkpoint, rng: np.random.Generato
     data = PreparedData(Run.load(checkpoint.folder.parent).data_folder)
     operations = [op for op in data.operations if op.name in checkpoint.record.train]
     picks = [operations[index] for index in rng.integers(len(operations), size=_SIDE**2)]
-    return np.stack([data.frame(op, int(rng.integers(len(op.labels)))) for op in picks])
+    return np.stack([data.frame(op, int(rng.integers(len(op.labels))), FRAME_SIZE) for op in picks])
 
 
 def _side_by_side(panels: dict[str, np.ndarray]) -> Image.Image:

@@ -8,10 +8,10 @@ from etils import epath
 from ssst_jax.config import STAGES, TrainConfig
 from ssst_jax.data import splits
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.errors import UserError, some
-from ssst_jax.files import children
-from ssst_jax.progress import note
 from ssst_jax.recipes.trainer import Trainer
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import children
+from ssst_jax.runtime.progress import note
 from ssst_jax.training import checkpoints, hosts, provenance
 from ssst_jax.training.checkpoints import Checkpoint
 from ssst_jax.workflows.adapt import origin_of

@@ -1,0 +1,21 @@
+"""The Cholec80 data set."""
+
+from typing import ClassVar
+
+from ssst_datasets.camma import TWINANDA_2017, CammaBuilder
+from ssst_jax.labels.phases import CHOLEC80
+
+
+class Cholec80(CammaBuilder):
+    """40 training and 40 test operations, in seven phases."""
+
+    name = "cholec80"
+    DESCRIPTION = (
+        "Cholec80: 80 laparoscopic cholecystectomies labelled with seven phases, by CAMMA "
+        "(University of Strasbourg, IRCAD)."
+    )
+    CITATION = TWINANDA_2017
+    PHASES = CHOLEC80
+    SPLITS: ClassVar[dict[str, str]] = {
+        f"video{number:02}": "train" if number <= 40 else "test" for number in range(1, 81)
+    }

@@ -1,0 +1,45 @@
+"""A user's own folder of recordings."""
+
+from pathlib import Path
+
+from ssst_datasets.base import PhaseBuilder
+from ssst_jax.data.recordings import Recording, find_recordings
+from ssst_jax.data.source import SourceFile
+from ssst_jax.runtime.errors import UserError, some
+
+_OTHER_SHEETS = (".xls", ".xlsm", ".ods", ".numbers")
+
+
+class Folder(PhaseBuilder):
+    """Recordings of any procedure, with a label table for some of them."""
+
+    name = "folder"
+    DESCRIPTION = "Frames of surgical recordings from a local folder, with their phases."
+    MANUAL_DOWNLOAD_INSTRUCTIONS = (
+        "Give `source`: a folder or zip file of videos, each labelled by a table of the same name."
+    )
+
+    def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
+        recordings, spare = find_recordings(files)
+        if not recordings:
+            held = some(str(file.path) for file in files) or "nothing"
+            raise UserError(f"{source}: found no video or folder of images. It holds {held}.")
+        unlabelled = [recording.name for recording in recordings if not recording.labels]
+        for file in spare:
+            if file.suffix in _OTHER_SHEETS and file.subject in unlabelled:
+                raise UserError(f"{file}: labels in this format are not read. Save it as .xlsx.")
+        if unlabelled and (strays := some(str(f.path) for f in spare if _holds_labels(f))):
+            raise UserError(
+                f"{source}: no recording is named like {strays}, and no labels like "
+                f"{some(unlabelled)}. Give each label file its recording's name, or move it out."
+            )
+        if passed := some(str(file.path) for file in spare if not file.is_prediction):
+            self.notes.append(f"Passed over: {passed}.")
+        return recordings
+
+
+def _holds_labels(file: SourceFile) -> bool:
+    try:
+        return file.is_labels and bool(file.read_table())
+    except UserError:
+        return False

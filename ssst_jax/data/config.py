@@ -1,0 +1,22 @@
+"""The settings of `ssst prepare`."""
+
+import dataclasses
+import os
+from pathlib import Path
+from typing import ClassVar
+
+from ssst_jax.labels.phases import Phases
+
+
+@dataclasses.dataclass(frozen=True)
+class DataConfig:
+    """Where the data is. With no `source`, it was prepared earlier in `data_dir`."""
+
+    DATASETS: ClassVar[tuple[str, ...]] = ("m2cai16", "cholec80", "folder")
+
+    source: Path | None = None
+    dataset: str | None = None
+    data_dir: str | os.PathLike[str] | None = None
+    fps: float | None = None
+    phases: Phases | None = None
+    label_fps: float | None = None

@@ -1,0 +1,43 @@
+"""A prepared recording, and what its frames and labels mean."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from ssst_jax.labels.phases import UNLABELLED, Phases
+from ssst_jax.video.preprocess import Preprocessing, decode_frame
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """What a model's inputs and outputs mean. A data set gives it, and a model keeps it."""
+
+    phases: Phases
+    fps: float
+    order_known: bool = False  # Whether `phases` is in an agreed order, as relaxed scores need.
+    preprocessing: Preprocessing = dataclasses.field(default_factory=Preprocessing)
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Operation:
+    """One prepared recording."""
+
+    name: str
+    labels: np.ndarray  # [T] phase ids, or UNLABELLED.
+    digest: str  # Of the frames.
+    jpegs: Callable[[], Iterable[bytes]]  # Gives each prepared frame in turn.
+    split: str = "train"
+    feature_cache: str | None = None  # A folder in which its features may be kept.
+    group: str | None = None  # Operations of one group stay on one side of every split.
+
+    def frames(self, size: int) -> Iterator[np.ndarray]:
+        """Yields each uint8 [size, size, 3]."""
+        return (decode_frame(jpeg, size) for jpeg in self.jpegs())
+
+    @property
+    def labelled(self) -> bool:
+        return bool((self.labels != UNLABELLED).any())
+
+    def without_labels(self) -> "Operation":
+        return dataclasses.replace(self, labels=np.full_like(self.labels, UNLABELLED))

@@ -1,0 +1,1 @@
+"""Annotations, phases, and one reader per label format."""

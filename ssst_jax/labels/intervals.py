@@ -1,0 +1,31 @@
+"""Stretches of time, each with one phase."""
+
+import dataclasses
+import itertools
+
+import numpy as np
+
+from ssst_jax.labels.phases import UNLABELLED
+
+_ROUNDING_SECONDS = 1e-6
+
+
+@dataclasses.dataclass(frozen=True)
+class Intervals:
+    """Ordered intervals that do not overlap. All three arrays are [N]; ends are exclusive."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+    ids: np.ndarray
+
+    def at(self, seconds: np.ndarray) -> np.ndarray:
+        """The phase id at each time, or UNLABELLED."""
+        seconds = seconds + _ROUNDING_SECONDS
+        index = np.searchsorted(self.starts, seconds, side="right") - 1
+        return np.where((index >= 0) & (seconds < self.ends[index]), self.ids[index], UNLABELLED)
+
+
+def runs(ids: np.ndarray) -> list[tuple[int, int, int]]:
+    """Splits [T] ids into runs of one id: (first index, index past the last, id)."""
+    edges = [0, *(np.flatnonzero(np.diff(ids)) + 1).tolist(), len(ids)]
+    return [(a, b, int(ids[a])) for a, b in itertools.pairwise(edges) if a < b]

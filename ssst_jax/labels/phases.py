@@ -1,0 +1,63 @@
+"""Phase lists, and how names in label files are matched to them."""
+
+import functools
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from ssst_jax.runtime.errors import UserError
+
+Phases = tuple[str, ...]
+
+UNLABELLED = -1
+MAX_PHASES = 200
+
+M2CAI16: Phases = (
+    "TrocarPlacement",
+    "Preparation",
+    "CalotTriangleDissection",
+    "ClippingCutting",
+    "GallbladderDissection",
+    "GallbladderPackaging",
+    "CleaningCoagulation",
+    "GallbladderRetraction",
+)
+CHOLEC80: Phases = M2CAI16[1:]
+
+
+@functools.lru_cache(maxsize=1024)
+def name_key(name: str) -> str:
+    """What is left of a name without its letter case, spaces and stray punctuation."""
+    folded = unicodedata.normalize("NFKC", name).casefold().strip().removeprefix("'").rstrip(".")
+    folded = re.sub(r"^(\d+)\.0+$", r"\1", folded)  # An id, as pandas writes it.
+    ignored = ("Zs", "Cc", "Cf", "Pc", "Pd")  # Spaces, controls, underscores and dashes.
+    return "".join(letter for letter in folded if unicodedata.category(letter) not in ignored)
+
+
+def matches(old: Phases, new: Phases) -> list[list[bool]]:
+    """Whether each old phase is each new one, by name: [K, K']."""
+    keys = [name_key(name) for name in new]
+    return [[name_key(name) == key for key in keys] for name in old]
+
+
+def parse_phases(text: str) -> Phases:
+    """Reads `m2cai16`, `cholec80` or a comma-separated list of names."""
+    if known := {"m2cai16": M2CAI16, "cholec80": CHOLEC80}.get(name_key(text)):
+        return known
+    phases = tuple(name.strip() for name in text.split(","))
+    keys = {name_key(name) for name in phases} - {""}
+    if not 2 <= len(keys) == len(phases) <= MAX_PHASES:
+        raise UserError(
+            f"--phases={text}: give m2cai16, cholec80, or 2 to {MAX_PHASES} different names "
+            "separated by commas."
+        )
+    return phases
+
+
+def known_phases(names: Iterable[str]) -> Phases | None:
+    """The public data set's list that holds all of `names`, if one does."""
+    keys = {name_key(name) for name in names}
+    for phases in (CHOLEC80, M2CAI16):
+        if keys and keys <= {name_key(phase) for phase in phases}:
+            return phases
+    return None

@@ -1,0 +1,64 @@
+"""Runs a model over labelled operations, and scores it."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from ssst_jax.data.operation import Operation, Task
+from ssst_jax.inference.encoder import FrameEncoder
+from ssst_jax.inference.feature_cache import features_of
+from ssst_jax.inference.labeller import Labeller
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.scores.metrics import Labelling, Scores, score
+from ssst_jax.training.checkpoints import Checkpoint
+
+
+@dataclasses.dataclass(frozen=True)
+class Results:
+    """A model's timeline for each of some operations."""
+
+    task: Task
+    timelines: dict[Operation, Timeline]
+    offline: "Results | None" = None  # The same model's, with hindsight.
+
+    def __or__(self, other: "Results") -> "Results":
+        """With another fold's."""
+        offline = self.offline and other.offline and self.offline | other.offline
+        return Results(self.task, self.timelines | other.timelines, offline)
+
+    @functools.cached_property
+    def scores(self) -> Scores:
+        videos = {
+            operation.name: Labelling(operation.labels, timeline.ids, self.task.fps)
+            for operation, timeline in self.timelines.items()
+        }
+        return score(videos, self.task.phases, self.task.order_known)
+
+
+def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Results:
+    """Labels prepared operations as `Recognizer` would their files, online and offline."""
+    task, params = checkpoint.record.task, checkpoint.params()
+    labeller, online, offline = Labeller(checkpoint.record, params), {}, {}
+    encoded = features_of(FrameEncoder(checkpoint), operations)
+    for operation, features in zip(operations, encoded, strict=True):
+        online[operation] = Timeline(task.phases, task.fps, labeller.label(features, False))
+        offline[operation] = Timeline(task.phases, task.fps, labeller.label(features, True))
+    return Results(task, online, Results(task, offline))
+
+
+def phase_counts(operations: Sequence[Operation], task: Task) -> np.ndarray:
+    """Labelled samples per phase, [K]."""
+    labels = np.concatenate([operation.labels for operation in operations])
+    return np.bincount(labels[labels != UNLABELLED], minlength=len(task.phases))
+
+
+def guess_commonest(task: Task, train: Sequence[Operation], test: Sequence[Operation]) -> Results:
+    """The baseline to beat: always the training videos' commonest phase."""
+    guess = np.eye(len(task.phases))[phase_counts(train, task).argmax()]
+    timelines = {
+        op: Timeline(task.phases, task.fps, np.tile(guess, (len(op.labels), 1))) for op in test
+    }
+    return Results(task, timelines)

@@ -1,0 +1,51 @@
+"""A model's answer for one recording."""
+
+import csv
+import dataclasses
+import io
+
+import numpy as np
+
+from ssst_jax.labels.intervals import runs
+from ssst_jax.labels.phases import Phases
+from ssst_jax.labels.sheets import as_text
+
+
+@dataclasses.dataclass(frozen=True)
+class Timeline:
+    """The probability of each phase at each sample."""
+
+    names: Phases  # [K], in the order of the probabilities' columns.
+    fps: float
+    probabilities: np.ndarray  # [T, K]
+
+    @property
+    def times(self) -> np.ndarray:
+        """Seconds from the first frame, [T]."""
+        return np.arange(len(self.probabilities)) / self.fps
+
+    @property
+    def ids(self) -> np.ndarray:
+        """The likeliest phase's index in `names`, [T]."""
+        return self.probabilities.argmax(axis=1)
+
+    @property
+    def phases(self) -> np.ndarray:
+        """The likeliest phase's name, [T]."""
+        return np.array(self.names)[self.ids]
+
+    def intervals(self) -> list[tuple[float, float, str]]:
+        """(start, end, phase) for each stretch of one phase, in seconds. Ends are exclusive."""
+        return [(a / self.fps, b / self.fps, self.names[phase]) for a, b, phase in runs(self.ids)]
+
+    def to_csv(self) -> str:
+        """The intervals as a label table."""
+        rows = ([f"{a:.12g}", f"{b:.12g}", as_text(name)] for a, b, name in self.intervals())
+        return "".join(map(csv_line, [["start", "end", "phase"], *rows]))
+
+
+def csv_line(cells: list[str], separator: str = ",") -> str:
+    """One row of a table, quoted where a cell needs it."""
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerow(cells)
+    return text.getvalue()

@@ -1,0 +1,1 @@
+"""Everything that people read: pages, figures, tables, captions and overlays."""

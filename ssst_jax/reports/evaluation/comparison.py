@@ -1,0 +1,152 @@
+"""Statistics over several models' results: spread over seeds, and paired intervals over videos."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ssst_jax.prediction.results import Results
+from ssst_jax.reports.evaluation.figures import Curve
+from ssst_jax.reports.evaluation.score_tables import Table, spread
+from ssst_jax.scores.bootstrap import paired_interval
+from ssst_jax.scores.metrics import METRICS, json_number, mean_and_deviation
+
+BASELINE = "commonest_phase"
+CONTROLS = ("random", "dinov2")  # Ablations are measured against the whole recipe.
+HEADLINE = ("accuracy", "jaccard")
+
+Count = int | None  # Of labelled training videos. None means all.
+
+
+@dataclasses.dataclass(frozen=True)
+class Comparison:
+    """Results by (labelled videos, model, seed), each over the test videos of every fold."""
+
+    results: Mapping[tuple[Count, str, int], Results]
+
+    @property
+    def counts(self) -> list[Count]:
+        return list(dict.fromkeys(count for count, _, _ in self.results))
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(model for _, model, _ in self.results))
+
+    @property
+    def reference(self) -> str:
+        """What the other models are measured against."""
+        return next((name for name in CONTROLS if name in self.models), BASELINE)
+
+    @property
+    def offline(self) -> "Comparison":
+        """The same with hindsight. A guess is no better for it."""
+        return Comparison({key: each.offline or each for key, each in self.results.items()})
+
+    def first(self, model: str) -> Results:
+        return next(iter(self._seeds(self.counts[0], model).values()))
+
+    def over_seeds(
+        self, count: Count, model: str, protocol: str, metric: str
+    ) -> tuple[float, float]:
+        seeds = self._seeds(count, model).values()
+        means = [results.scores.protocols[protocol].summary(metric)[0] for results in seeds]
+        return mean_and_deviation(np.array(means))
+
+    def gain(self, count: Count, model: str, metric: str) -> tuple[float, float, float]:
+        """The strict score less the reference's, with its interval."""
+        ours, theirs = (
+            np.array([r.scores.strict.per_video[metric] for r in self._seeds(count, name).values()])
+            for name in (model, self.reference)
+        )
+        return paired_interval(ours, theirs)
+
+    def tables(self) -> list[Table]:
+        return [table for count in self.counts for table in self._tables(count)]
+
+    def label_curves(self) -> dict[str, dict[str, Curve]] | None:
+        """Each model's strict scores by the number of labelled videos."""
+        counts = sorted(count for count in self.counts if count)
+        if len(counts) < 2:
+            return None
+        return {
+            f"Strict {metric}, %": {
+                model: (counts, [self.over_seeds(c, model, "strict", metric)[0] for c in counts])
+                for model in self.models
+            }
+            for metric in HEADLINE
+        }
+
+    def to_json(self) -> dict[str, Any]:
+        rows = [
+            self._json(count, model) | {"offline": self.offline._json(count, model)}
+            for count in self.counts
+            for model in self.models
+        ]
+        return {"reference": self.reference, "results": rows}
+
+    def _seeds(self, count: Count, model: str) -> dict[int, Results]:
+        return {
+            key[2]: results for key, results in self.results.items() if key[:2] == (count, model)
+        }
+
+    def _json(self, count: Count, model: str) -> dict[str, Any]:
+        row: dict[str, Any] = {"labelled": count, "model": model}
+        for name, protocol in self.first(model).scores.protocols.items():
+            row[name] = {
+                metric: _named(("mean", "std"), self.over_seeds(count, model, name, metric))
+                for metric in protocol.per_video
+            }
+        row["gain"] = {
+            m: _named(("mean", "low", "high"), self.gain(count, model, m)) for m in HEADLINE
+        }
+        return row | {
+            "seeds": {s: r.scores.to_json() for s, r in self._seeds(count, model).items()}
+        }
+
+    def _tables(self, count: Count) -> list[Table]:
+        protocols = self.first(BASELINE).scores.protocols
+        labels = f"{count or 'all'} training video{'' if count == 1 else 's'} labelled"
+        strict = [
+            [
+                model,
+                *(spread(*self.over_seeds(count, model, "strict", m)) for m in METRICS),
+                *(spread(*self.offline.over_seeds(count, model, "strict", m)) for m in HEADLINE),
+            ]
+            for model in self.models
+        ]
+        gains = [
+            [model, *(_interval(*self.gain(count, model, metric)) for metric in HEADLINE)]
+            for model in self.models
+            if model != self.reference
+        ]
+        tables = [
+            Table(
+                f"Strict, {labels}, in percent (± over seeds)",
+                ["model", *METRICS, *HEADLINE],
+                strict,
+                [("online", len(METRICS)), ("offline", len(HEADLINE))],
+            ),
+            Table(
+                f"Gain over {self.reference} online, with a 95% paired bootstrap over videos",
+                ["model", *HEADLINE],
+                gains,
+            ),
+        ]
+        if relaxed := [name for name in protocols if name != "strict"]:
+            columns = [(name, metric) for name in relaxed for metric in (*HEADLINE, "precision")]
+            rows = [
+                [model, *(spread(*self.over_seeds(count, model, *column)) for column in columns)]
+                for model in self.models
+            ]
+            header = ["model", *(metric for _, metric in columns)]
+            tables.append(Table("Relaxed", header, rows, [(name, 3) for name in relaxed]))
+        return tables
+
+
+def _named(names: tuple[str, ...], values: tuple[float, ...]) -> dict[str, Any]:
+    return dict(zip(names, map(json_number, values), strict=True))
+
+
+def _interval(gain: float, low: float, high: float) -> str:
+    return f"{gain:+.1f}" + ("" if np.isnan(low) else f" [{low:+.1f}, {high:+.1f}]")

@@ -1,0 +1,80 @@
+"""Scores as tables of text, for the terminal and the report alike."""
+
+import dataclasses
+import math
+
+from ssst_jax.scores.metrics import METRICS, PHASE_METRICS, Protocol, Scores, defined_mean
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    groups: list[tuple[str, int]] = dataclasses.field(default_factory=list)  # (name, columns)
+
+    def __str__(self) -> str:
+        lines = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        text = [self.title]
+        if self.groups:
+            above, column = " " * widths[0], 1
+            for name, count in self.groups:
+                widths[column] += max(0, len(name) - sum(widths[column : column + count]))
+                above += f"  {name}".rjust(sum(widths[column : column + count]) + 2 * count)
+                column += count
+            text.append(above)
+        for first, *rest in lines:
+            cells = [cell.rjust(width) for cell, width in zip(rest, widths[1:], strict=True)]
+            text.append("  ".join([first.ljust(widths[0]), *cells]).rstrip())
+        return "\n".join(text)
+
+
+def number(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.1f}"
+
+
+def spread(mean: float, deviation: float) -> str:
+    return number(mean) + ("" if math.isnan(deviation) else f" ± {deviation:.1f}")
+
+
+def overall(scores: Scores) -> Table:
+    rows = [
+        [name, *(spread(*p.summary(m)) if m in p.per_video else "" for m in METRICS)]
+        for name, p in scores.protocols.items()
+    ]
+    title = "Overall, in percent (± over videos for accuracy and edit, else over phases)"
+    return Table(title, ["protocol", *METRICS], rows)
+
+
+def per_phase(scores: Scores) -> Table:
+    columns, groups = _columns(scores, PHASE_METRICS)
+    values = [protocol.per_phase(metric) for protocol, metric in columns]
+    rows = [[name, *(number(v[k]) for v in values)] for k, name in enumerate(scores.phases)]
+    return Table("Per phase", ["phase", *(metric for _, metric in columns)], rows, groups)
+
+
+def per_video(scores: Scores) -> Table:
+    columns, groups = _columns(scores, ("accuracy", "jaccard", "edit"))
+    values = [protocol.per_video[metric] for protocol, metric in columns]
+    values = [v if v.ndim == 1 else defined_mean(v.clip(max=100), axis=1) for v in values]
+    rows = [[name, *(number(v[i]) for v in values)] for i, name in enumerate(scores.videos)]
+    return Table("Per video", ["video", *(metric for _, metric in columns)], rows, groups)
+
+
+def confusion(scores: Scores) -> Table:
+    ids = [str(index) for index in range(len(scores.phases))]
+    rows = [
+        [f"{index} {name}", *map(str, counts)]
+        for index, name, counts in zip(ids, scores.phases, scores.confusion, strict=True)
+    ]
+    return Table("Confusion, in samples", ["true \\ predicted", *ids], rows)
+
+
+def _columns(
+    scores: Scores, metrics: tuple[str, ...]
+) -> tuple[list[tuple[Protocol, str]], list[tuple[str, int]]]:
+    """Each protocol's share of `metrics`, side by side."""
+    shares = {n: [(p, m) for m in metrics if m in p.per_video] for n, p in scores.protocols.items()}
+    columns = [column for share in shares.values() for column in share]
+    return columns, [(name, len(share)) for name, share in shares.items()]

@@ -1,0 +1,89 @@
+"""The video with a probability bar per phase (the paper's Fig. 3), as an MP4 for any browser."""
+
+import functools
+from collections.abc import Iterator
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+from PIL import Image, ImageOps
+
+from ssst_jax.reports.recording.bars import Bars
+from ssst_jax.reports.recording.prediction import Prediction
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import replacing
+from ssst_jax.runtime.progress import progress
+from ssst_jax.video.decoding import Displayed
+
+_SIGNATURE = "ssst predict --overlay"
+_LOWEST, _HIGHEST, _WIDEST = 360, 720, 2560
+_TICK = Fraction(1, 90_000)
+# Without B-frames, a frame's duration in the file is its time on screen.
+_X264 = {"preset": "veryfast", "crf": "23", "bf": "0", "g": "50", "colorspace": "smpte170m"}
+
+
+def render(path: Path, prediction: Prediction, displayed: Displayed) -> None:
+    """Writes the recording's frames, on their own clock, with the bars beside them."""
+    if path.exists() and not _is_ours(path):
+        raise UserError(f"{path}: `ssst predict` did not write it, so it is kept. Move it away.")
+    options = {"movflags": "+faststart"}
+    with (
+        replacing(path) as unfinished,
+        av.open(f"file:{unfinished}", "w", "mp4", container_options=options) as container,
+        progress(path.name, "frame", total=prediction.clock.frame_count) as bar,
+    ):
+        container.metadata["comment"] = _SIGNATURE
+        stream = container.add_stream("libx264", options=_X264)
+        encoder = stream.codec_context
+        encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
+        durations: dict[int | None, int] = {}  # Of the frames that the encoder holds.
+
+        def encode(frame: av.VideoFrame | None) -> None:
+            for packet in stream.encode(frame):
+                packet.duration = durations.pop(packet.pts)
+                container.mux(packet)
+
+        for rgb, start, end in _composed(prediction, displayed):
+            frame = av.VideoFrame.from_ndarray(rgb, format="rgb24")
+            if not start:
+                encoder.width, encoder.height = frame.width, frame.height
+            frame.pts, frame.time_base, durations[start] = start, _TICK, end - start
+            encode(frame)
+            bar.update(end * _TICK * bar.total // Fraction(prediction.seconds) - bar.n)
+        encode(None)
+
+
+def _composed(
+    prediction: Prediction, displayed: Displayed
+) -> Iterator[tuple[np.ndarray, int, int]]:
+    """Yields uint8 [H, W, 3] frames, each with the ticks at which it comes and goes."""
+    timeline, start, size = prediction.timeline, 0, None
+    ticks_per_sample = float(1 / _TICK) / timeline.fps
+    for pixels, until in displayed:
+        picture, end = Image.fromarray(pixels()), round(until / _TICK)
+        if size is None:
+            size = _fitted(*picture.size)
+            bars = functools.lru_cache(1)(Bars(timeline, size[1]).draw)
+        if picture.size != size:
+            picture = ImageOps.pad(picture, size, Image.Resampling.BILINEAR)
+        while start < end:  # A frame that outlasts a sample is repeated, so that the bars move on.
+            sample = min(int((start + 1) / ticks_per_sample), len(timeline.probabilities) - 1)
+            stop = min(end, start + round(ticks_per_sample))
+            yield np.hstack([np.asarray(picture), bars(sample)]), start, stop
+            start = stop
+
+
+def _fitted(width: int, height: int) -> tuple[int, int]:
+    """An even size that leaves the bars legible, and is quick to encode."""
+    fitted = min(max(height, _LOWEST), _HIGHEST)
+    return 2 * max(1, round(min(width * fitted / height, _WIDEST) / 2)), fitted // 2 * 2
+
+
+def _is_ours(path: Path) -> bool:
+
+    try:
+        with av.open(f"file:{path}", format="mp4") as container:
+            return container.metadata.get("comment") == _SIGNATURE
+    except (av.FFmpegError, UnicodeDecodeError):
+        return False

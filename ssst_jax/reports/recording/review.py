@@ -1,0 +1,78 @@
+"""A page that plays a recording over its timeline, straight from the disk."""
+
+import json
+import os
+import urllib.parse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from ssst_jax.data.source import plain_name
+from ssst_jax.labels.intervals import runs
+from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.reports.colours import phase_colours
+from ssst_jax.reports.recording import picture
+from ssst_jax.reports.recording.prediction import Prediction
+from ssst_jax.reports.recording.subtitles import webvtt
+from ssst_jax.runtime.files import write_text
+
+_MOST_DOUBTS = 8
+_SURE = 0.9  # No sample is marked whose phase is likelier than this.
+_DOUBTED_SHARE = 0.2  # Of a recording's samples, at most.
+_BRIDGED_SECONDS = 10.0
+
+
+class Doubt(NamedTuple):
+    """A stretch in which the model is unsure, and the two phases that it wavers between."""
+
+    start: float
+    end: float
+    confidence: float  # The mean probability of each sample's likeliest phase.
+    phases: list[int]
+
+
+def doubts(timeline: Timeline) -> list[Doubt]:
+    """The least certain stretches, in order of time."""
+    confidence = timeline.probabilities.max(axis=1)
+    unsure = confidence <= min(_SURE, np.quantile(confidence, _DOUBTED_SHARE))
+    for start, end, was_unsure in runs(unsure.astype(int))[1:-1]:
+        unsure[start:end] = was_unsure or end - start <= _BRIDGED_SECONDS * timeline.fps
+    spans = [slice(start, end) for start, end, marked in runs(unsure.astype(int)) if marked]
+    spans.sort(key=lambda span: (1 - confidence[span]).sum(), reverse=True)
+    return sorted(
+        Doubt(
+            span.start / timeline.fps,
+            span.stop / timeline.fps,
+            float(confidence[span].mean()),
+            np.argsort(-timeline.probabilities[span].sum(axis=0))[:2].tolist(),
+        )
+        for span in spans[:_MOST_DOUBTS]
+    )
+
+
+def write(page: Path, prediction: Prediction, videos: Sequence[Path], offline: bool) -> None:
+    """Writes a page that plays the first of `videos` that the browser can."""
+    timeline = prediction.timeline
+    relative = [os.path.relpath(video.resolve(), page.parent.resolve()) for video in videos]
+    data = {
+        "name": prediction.name,
+        "videos": [urllib.parse.quote(os.fsencode(Path(path).as_posix())) for path in relative],
+        "file": "".join(map(plain_name, relative[:1])),
+        "offline": offline,
+        "seconds": prediction.seconds,
+        "fps": timeline.fps,
+        "phases": timeline.names,
+        "colours": phase_colours(timeline.names),
+        "ids": timeline.ids.tolist(),
+        "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
+        "doubts": [doubt._asdict() for doubt in doubts(timeline)],
+        "ticks": list(picture.ticks(prediction.seconds)),
+        "chart": picture.chart(prediction),
+        "captions": webvtt(prediction),  # A page on disk may not load a track from a file.
+    }
+    # With no "<" in it, no name can end the script element.
+    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    template = Path(__file__).with_suffix(".html").read_text("utf-8")
+    write_text(page, template.replace("{{ data }}", text))

@@ -1,0 +1,19 @@
+"""The phases as WebVTT, for a player to show as captions or chapters."""
+
+import html
+
+from ssst_jax.reports.recording.prediction import Prediction, one_line
+
+
+def webvtt(prediction: Prediction) -> str:
+    """A cue for each stretch of one phase."""
+    cues = (
+        f"{number}\n{_stamp(start)} --> {_stamp(end)}\n{html.escape(one_line(name), quote=False)}\n"
+        for number, (start, end, name) in enumerate(prediction.intervals(), start=1)
+    )
+    return "\n".join(["WEBVTT\n", *cues])
+
+
+def _stamp(seconds: float) -> str:
+    minutes, milliseconds = divmod(round(1000 * seconds), 60_000)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{milliseconds / 1000:06.3f}"

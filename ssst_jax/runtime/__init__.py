@@ -1,0 +1,1 @@
+"""What every layer needs: errors, files, locks, progress, threads and processes."""

@@ -1,0 +1,1 @@
+"""The workdir, records, checkpoints and migrations."""

@@ -1,0 +1,1 @@
+"""Decoding, sampling and cropping, for files and live input."""

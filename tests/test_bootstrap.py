@@ -1,0 +1,15 @@
+import numpy as np
+import pytest
+
+from ssst_jax.scores.bootstrap import paired_interval
+
+
+def test_intervals_are_paired_by_video():
+    videos = np.random.default_rng(0).uniform(20, 80, (2, 30, 4))
+    videos[:, :10, 0] = np.nan
+    assert paired_interval(videos + 3, videos) == pytest.approx([3, 3, 3])
+    gains = np.random.default_rng(1).normal(5, 10, (1, 400))
+    gain, low, high = paired_interval(gains, np.zeros_like(gains))
+    assert gain == pytest.approx(gains.mean())
+    assert high - low == pytest.approx(2 * 1.96 * gains.std() / 20, rel=0.05)
+    assert np.isnan(paired_interval(gains[:, :1], gains[:, :1])[1])
