@@ -1,4 +1,5 @@
 import bisect
+import dataclasses
 import math
 from fractions import Fraction
 
@@ -139,3 +140,14 @@ def test_the_border_is_cropped_whatever_the_opening(opening):
     assert boxes[59 if opening else 0] == (40, 10, 160, 110)
     assert prepare.picture_box(np.zeros((120, 200, 3), np.uint8)) == (40, 10, 160, 110)
     assert decode_frame(prepare(bordered()), 72).min() > 100
+
+
+def test_settings_of_version_1_gain_every_constant_that_it_used(monkeypatch):
+    stored = {"size": 128, "jpeg_quality": 90, "black_level": 20, "border_memory": 0.98}
+    assert Preprocessing.from_json(stored) == Preprocessing(size=128)
+    changed = Preprocessing(lit_line_share=0.9)
+    assert Preprocessing.from_json(dataclasses.asdict(changed)) == changed
+    assert FramePreparer(changed).picture_box(bordered()) == (0, 0, 200, 120)
+    # Later defaults must not reach old models.
+    monkeypatch.setattr(Preprocessing.__init__, "__defaults__", ())
+    assert Preprocessing.from_json(stored).lit_line_share == 0.15

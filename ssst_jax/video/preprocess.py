@@ -2,9 +2,26 @@
 
 import dataclasses
 import io
+from collections.abc import Mapping
+from typing import Any, Self
 
 import numpy as np
 from PIL import Image
+
+# What version 1 did, whose data sets and models store only the first four. Never edit a value.
+_VERSION_1: Mapping[str, Any] = {
+    "size": 256,
+    "jpeg_quality": 90,
+    "black_level": 20,
+    "border_memory": 0.98,
+    "border_lines": 120,
+    "lit_frame_share": 0.1,
+    "lit_line_share": 0.15,
+    "lit_time_share": 0.2,
+    "least_picture_share": 1 / 3,
+    "resampling": "bilinear",
+    "reducing_gap": 2.0,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -15,6 +32,18 @@ class Preprocessing:
     jpeg_quality: int = 90
     black_level: int = 20  # A pixel with no channel above this is black.
     border_memory: float = 0.98  # Per sample: the border follows about the last 50.
+    border_lines: int = 120  # The border is sought on at least this many lines each way.
+    lit_frame_share: float = 0.1  # A frame with no more of it lit leaves the border alone.
+    lit_line_share: float = 0.15  # A line is lit above this share, which a caption stays below.
+    lit_time_share: float = 0.2  # A line is picture if lit this often, against the most lit one.
+    least_picture_share: float = 1 / 3  # With fewer such lines, border and shadow look alike.
+    resampling: str = "bilinear"  # Pillow's filter.
+    reducing_gap: float = 2.0  # Pillow first shrinks by whole factors, to this multiple of `size`.
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+        """The stored settings. Those that version 1 did not store get the values that it used."""
+        return cls(**{**_VERSION_1, **fields})
 
 
 class FramePreparer:
@@ -31,37 +60,39 @@ class FramePreparer:
 
     def __call__(self, rgb: np.ndarray) -> bytes:
         """uint8 [H, W, 3] -> a square JPEG of the endoscope's picture."""
-        size = (self._settings.size, self._settings.size)
+        settings = self._settings
         picture = Image.fromarray(rgb).resize(
-            size, Image.Resampling.BILINEAR, box=self.picture_box(rgb), reducing_gap=2.0
+            (settings.size, settings.size),
+            Image.Resampling[settings.resampling.upper()],
+            box=self.picture_box(rgb),
+            reducing_gap=settings.reducing_gap,
         )
         jpeg = io.BytesIO()
-        picture.save(jpeg, "JPEG", quality=self._settings.jpeg_quality)
+        picture.save(jpeg, "JPEG", quality=settings.jpeg_quality)
         return jpeg.getvalue()
 
     def picture_box(self, rgb: np.ndarray) -> tuple[int, int, int, int]:
         """Takes in the next sample, and returns (left, top, right, bottom) inside the border."""
-        stride = max(1, min(rgb.shape[:2]) // 120)
+        settings = self._settings
+        stride = max(1, min(rgb.shape[:2]) // settings.border_lines)
         red, green, blue = rgb[::stride, ::stride].transpose(2, 0, 1)
-        lit = np.maximum(np.maximum(red, green), blue) > self._settings.black_level
+        lit = np.maximum(np.maximum(red, green), blue) > settings.black_level
         if rgb.shape != self._shape:
             self._shape = rgb.shape
             self._rows, self._columns = np.zeros(lit.shape[0]), np.zeros(lit.shape[1])
-        if lit.mean() > 0.1:
-            # A caption or logo in the border lights too little of a line to count.
-            memory = self._settings.border_memory
-            self._rows = memory * self._rows + (lit.mean(axis=1) > 0.15)
-            self._columns = memory * self._columns + (lit.mean(axis=0) > 0.15)
-        top, bottom = _lit_range(self._rows, stride, rgb.shape[0])
-        left, right = _lit_range(self._columns, stride, rgb.shape[1])
+        if lit.mean() > settings.lit_frame_share:
+            memory, share = settings.border_memory, settings.lit_line_share
+            self._rows = memory * self._rows + (lit.mean(axis=1) > share)
+            self._columns = memory * self._columns + (lit.mean(axis=0) > share)
+        top, bottom = self._lit_range(self._rows, stride, rgb.shape[0])
+        left, right = self._lit_range(self._columns, stride, rgb.shape[1])
         return left, top, right, bottom
 
-
-def _lit_range(counts: np.ndarray, stride: int, length: int) -> tuple[int, int]:
-    lit = np.flatnonzero(counts > 0.2 * counts.max())
-    if len(lit) < len(counts) / 3:  # Too little light so far to tell a border from shadow.
-        return 0, length
-    return int(lit[0]) * stride, min(length, int(lit[-1] + 1) * stride)
+    def _lit_range(self, counts: np.ndarray, stride: int, length: int) -> tuple[int, int]:
+        lit = np.flatnonzero(counts > self._settings.lit_time_share * counts.max())
+        if len(lit) / len(counts) < self._settings.least_picture_share:
+            return 0, length
+        return int(lit[0]) * stride, min(length, int(lit[-1] + 1) * stride)
 
 
 def decode_frame(jpeg: bytes, size: int) -> np.ndarray:
