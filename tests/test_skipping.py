@@ -67,7 +67,7 @@ def outcome(path, fps, skip, threads=1, start=Fraction(0)):
         samples.extend((seconds, rgb.tobytes()) for seconds, rgb in sample(on_clock, fps))
     except UserError as error:
         return samples, str(error)
-    return samples, (video.seconds, video.frame_count)
+    return samples, (video.seconds, video.frame_count, video.starts)
 
 
 def check(path, fps=1.0, **more):

@@ -17,7 +17,7 @@ from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS
 from ssst_jax.runtime.progress import note
 from ssst_jax.video import decoding
-from ssst_jax.video.clock import Clock
+from ssst_jax.video.clock import Clock, flicks
 from ssst_jax.video.images import read_image
 
 
@@ -32,10 +32,13 @@ class Player:
     on_read: Callable[[int], object] = lambda size: None  # Told the size of what is read.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
+    _starts: list[np.ndarray] = dataclasses.field(default_factory=list)  # Of each part's frames.
 
     @property
     def clock(self) -> Clock:
         """The recording's timing, once it has been played to its end."""
+        if self._starts:
+            return Clock.from_times(np.concatenate(self._starts), self.seconds)
         return Clock(float(self.seconds), self.frame_count)
 
     def displayed(self, fps: float | None = None) -> decoding.Displayed:
@@ -48,6 +51,7 @@ class Player:
                 part = decoding.Video(path, str(file), self.threads, self.on_read)
                 for pixels, until in part.displayed(fps, self.seconds):
                     yield pixels, self.seconds + until
+            self._starts.append(flicks(self.seconds) + np.asarray(part.starts))
             self.seconds += part.seconds
             self.frame_count += part.frame_count
 

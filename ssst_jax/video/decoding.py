@@ -1,5 +1,6 @@
 """Samples video by time. The sample for time t is the frame on display at t."""
 
+import array
 import contextlib
 import dataclasses
 import functools
@@ -20,6 +21,7 @@ from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS
 from ssst_jax.runtime.threads import cores
 from ssst_jax.video import skipping
+from ssst_jax.video.clock import flicks
 from ssst_jax.video.h264 import Unsure
 from ssst_jax.video.images import MAX_PIXELS, check_resolution
 from ssst_jax.video.packets import SPLICED, Damaged, whole_packets
@@ -87,6 +89,8 @@ class Video:
     on_read: Callable[[int], object] = lambda size: None  # Told the size of each packet.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
+    # When each frame comes on display, in flicks.
+    starts: array.array = dataclasses.field(default_factory=lambda: array.array("q"))
     _read: int = 0  # The bytes that `on_read` was told of, so that a second pass adds none.
 
     def displayed(self, fps: float | None = None, start: Fraction = Fraction(0)) -> Displayed:
@@ -105,6 +109,7 @@ class Video:
                     yield pixels, reached
                 return
         self.seconds, self.frame_count = Fraction(0), 0
+        del self.starts[:]
         try:
             with self._open(self.threads) as (container, stream):
                 yield from (item for item in self._timed(container, stream) if item[1] > reached)
@@ -121,7 +126,8 @@ class Video:
                 return files.enter_context(self._open(threads=1))[1].codec_context
 
             container, stream = files.enter_context(self._open(self.threads))
-            spans = skipping.plan(stream, self._packets(container, stream), interval, start)
+            packets = self._packets(container, stream)
+            spans = skipping.plan(stream, packets, interval, start, self.starts.append)
             frames = skipping.decode(spans, stream.codec_context, another, self.threads or cores())
             with contextlib.closing(frames):
                 for frame, shown in frames:
@@ -151,6 +157,7 @@ class Video:
             if seconds > MAX_HOURS * 3600:
                 raise UserError(f"{self.name}: longer than the limit of {MAX_HOURS} hours.")
             self.seconds, self.frame_count = seconds, self.frame_count + 1
+            self.starts.append(flicks(seconds))
             if shown:
                 yield shown, seconds
             duration, rotation = _duration(frame, stream), frame.rotation or rotation

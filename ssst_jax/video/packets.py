@@ -47,7 +47,7 @@ def whole_packets(
             reached = max(reached, (stamp + (packet.duration or 0)) * float(packet.time_base))
         if packet.is_corrupt and kind not in SPLICED:
             raise Damaged("data is missing")
-        if packet.stream.index != stream.index:
+        if packet.stream_index != stream.index:
             continue
         # A splice or some padding looks like a loss, but only a loss skips time too.
         suspect = _SUSPECT_PACKETS if packet.is_corrupt else max(0, suspect - 1)

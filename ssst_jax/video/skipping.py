@@ -19,6 +19,7 @@ import av
 from av.video.codeccontext import VideoCodecContext
 
 from ssst_jax.video import h264
+from ssst_jax.video.clock import FLICKS
 from ssst_jax.video.h264 import Picture, Unsure
 
 _CONTAINERS = ("mov", "matroska", "flv", "mpegts")  # They give each frame its presentation time.
@@ -50,11 +51,16 @@ Frames = list[tuple[av.VideoFrame, Shown]]
 
 
 def plan(
-    stream: av.VideoStream, packets: Iterable[av.Packet], interval: Fraction, start: Fraction
+    stream: av.VideoStream,
+    packets: Iterable[av.Packet],
+    interval: Fraction,
+    start: Fraction,
+    on_frame: Callable[[int], object],
 ) -> Iterator[Span]:
     """The work that gives the last frame, and those on display at each multiple of `interval`.
 
-    `start` is the sampling clock's reading at the first frame.
+    `start` is the sampling clock's reading at the first frame. `on_frame` is told when each
+    frame comes on display, in flicks, whether it is decoded or not.
     """
     base, kind = stream.time_base, stream.container.format.name.split(",")[0]
     if not base or kind not in _CONTAINERS:
@@ -75,6 +81,7 @@ def plan(
                 origin = picture.stamp
                 due = origin + -start % interval // tick
             number += 1
+            on_frame((picture.stamp - origin) * tick.numerator * FLICKS // tick.denominator)
             if successor is None or due < successor.stamp:
                 until = successor and (successor.stamp - origin) * tick
                 wanted[picture.stamp] = Shown(number, (picture.stamp - origin) * tick, until)
