@@ -96,6 +96,11 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
         self._labels = SourceLabels(self._recordings, given, self._cache.label_fps)
         self._phases = self._labels.phases
 
+    @classmethod
+    def recognises(cls, files: Sequence[SourceFile]) -> bool:
+        """Whether a source with these files is this data set, when `--dataset` is not given."""
+        return False
+
     @abc.abstractmethod
     def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
         """The layout's recordings. May add to `self.notes`."""

@@ -1,6 +1,7 @@
 """What the public data sets from CAMMA share: fixed names, splits and terms."""
 
 import dataclasses
+from collections.abc import Sequence
 from pathlib import Path
 from typing import ClassVar
 
@@ -30,6 +31,12 @@ class CammaBuilder(PhaseBuilder):
         "`source`, or unpack it into `<data_dir>/downloads/manual`."
     )
     SPLITS: ClassVar[dict[str, str]]  # The split of each recording, by name.
+
+    @classmethod
+    def recognises(cls, files: Sequence[SourceFile]) -> bool:
+        """Whether most of the videos have this data set's names."""
+        videos = {file.path.stem for file in files if file.suffix in VIDEO_SUFFIXES}
+        return len(videos & cls.SPLITS.keys()) > len(videos) / 2
 
     def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
         ours = [file for file in files if file.subject in self.SPLITS]

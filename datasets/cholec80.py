@@ -1,8 +1,10 @@
 """The Cholec80 data set."""
 
+from collections.abc import Sequence
 from typing import ClassVar
 
 from ssst_datasets.camma import TWINANDA_2017, CammaBuilder
+from ssst_jax.data.source import SourceFile
 from ssst_jax.labels.phases import CHOLEC80
 
 
@@ -19,3 +21,9 @@ class Cholec80(CammaBuilder):
     SPLITS: ClassVar[dict[str, str]] = {
         f"video{number:02}": "train" if number <= 40 else "test" for number in range(1, 81)
     }
+
+    @classmethod
+    def recognises(cls, files: Sequence[SourceFile]) -> bool:
+        """Anyone might name a video `video01`, so the folder of labels must be there too."""
+        annotated = any("phase_annotations" in file.path.parts for file in files)
+        return annotated and super().recognises(files)

@@ -8,6 +8,7 @@ from typing import Any
 
 from absl import flags
 
+from ssst_datasets.registry import BUILDERS
 from ssst_jax.config import ClusterConfig, TrainConfig
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.phases import Phases, parse_phases
@@ -85,7 +86,7 @@ def phases(values: flags.FlagValues) -> Phases | None:
 def define_data(values: flags.FlagValues, fps: bool = True) -> None:
     define_path(values, "source", "A folder or zip file of videos and labels.")
     text = "The source's layout. By default, told from its file names."
-    flags.DEFINE_enum("dataset", None, DataConfig.DATASETS, text, values)
+    flags.DEFINE_enum("dataset", None, list(BUILDERS), text, values)
     text = "Where prepared data goes. By default, $TFDS_DATA_DIR or ~/tensorflow_datasets."
     define_path(values, "data_dir", text, bucket=True)
     if fps:

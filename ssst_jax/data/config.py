@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import ClassVar
 
 from ssst_jax.labels.phases import Phases
 
@@ -11,8 +10,6 @@ from ssst_jax.labels.phases import Phases
 @dataclasses.dataclass(frozen=True)
 class DataConfig:
     """Where the data is. With no `source`, it was prepared earlier in `data_dir`."""
-
-    DATASETS: ClassVar[tuple[str, ...]] = ("m2cai16", "cholec80", "folder")
 
     source: Path | None = None
     dataset: str | None = None

@@ -4,7 +4,7 @@ import collections
 import functools
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -36,7 +36,7 @@ class PreparedData:
             tuple(metadata["phases"]),
             metadata["fps"],
             metadata["order_known"],
-            Preprocessing(**metadata["preprocessing"]),
+            Preprocessing.from_json(metadata["preprocessing"]),
         )
         # Builds in one data folder share features. A build that was copied out keeps its own.
         root = self.folder.parent.parent.parent
@@ -96,10 +96,14 @@ def make_default(folder: epath.Path) -> None:
     write_json(folder.parent.parent / _DEFAULT_CONFIG, {"default_config_name": folder.parent.name})
 
 
-def find(config: DataConfig) -> PreparedData:
-    """Opens the build that `config.data_dir` is, or the last one prepared in it."""
+def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
+    """Opens the build that `config.data_dir` is, or the last one prepared in it.
+
+    The last build is sought for `config.dataset`, or else among `datasets`.
+    """
     root = data_root(config.data_dir)
-    data = PreparedData(root if (root / "dataset_info.json").exists() else _latest(root, config))
+    wanted = [config.dataset] if config.dataset else datasets
+    data = PreparedData(root if (root / "dataset_info.json").exists() else _latest(root, wanted))
     if config.fps not in (None, data.task.fps) or config.phases not in (None, data.task.phases):
         raise UserError(
             f"{data.folder} was prepared at {data.task.fps:g} fps, with the phases "
@@ -119,8 +123,7 @@ def default_build(root: epath.Path, dataset: str) -> epath.Path | None:
     return root / dataset / config / f"{FORMAT_VERSION}.0.0"
 
 
-def _latest(root: epath.Path, config: DataConfig) -> epath.Path:
-    wanted = [config.dataset] if config.dataset else DataConfig.DATASETS
+def _latest(root: epath.Path, wanted: Iterable[str]) -> epath.Path:
     builds = {name: folder for name in wanted if (folder := default_build(root, name))}
     if not builds:
         raise UserError(f"{root}: no data set is prepared here. Give --source, or --data_dir.")

@@ -1,13 +1,25 @@
 """Gets the data that a command was given."""
 
+from ssst_datasets import registry
 from ssst_jax.data import prepared
 from ssst_jax.data.config import DataConfig
+from ssst_jax.data.source import list_files
+from ssst_jax.runtime.progress import note
 
 
 def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedData:
     """Prepares `config.source`. With no source, opens the last that was prepared `as_default`."""
-    if config.source is None:
-        return prepared.find(config)
-    from ssst_datasets.registry import build  # Training hosts may lack PyAV.
-
-    return build(config.source, config, as_default)
+    if config.source is None:  # No builder is imported, since training hosts may lack PyAV.
+        return prepared.find(config, registry.BUILDERS)
+    dataset = config.dataset or registry.recognised(list_files(config.source))
+    builder = registry.builder_class(dataset)(
+        source=config.source,
+        fps=config.fps,
+        phases=config.phases,
+        label_fps=config.label_fps,
+        data_dir=config.data_dir,
+    )
+    for message in builder.notes:
+        note(message)
+    builder.download_and_prepare(as_default=as_default)
+    return prepared.PreparedData(builder.data_dir)
