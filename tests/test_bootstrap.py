@@ -13,3 +13,13 @@ def test_intervals_are_paired_by_video():
     assert gain == pytest.approx(gains.mean())
     assert high - low == pytest.approx(2 * 1.96 * gains.std() / 20, rel=0.05)
     assert np.isnan(paired_interval(gains[:, :1], gains[:, :1])[1])
+
+
+def test_a_groups_videos_are_drawn_together():
+    gains = np.random.default_rng(2).normal(5, 10, (1, 8))
+    alone = paired_interval(gains, 0 * gains)
+    assert paired_interval(gains, 0 * gains, range(8)) == alone
+    repeated = np.tile(gains, 5)
+    assert paired_interval(repeated, 0 * repeated, [*range(8)] * 5) == pytest.approx(alone)
+    assert paired_interval(repeated, 0 * repeated)[1] > alone[1] + 1
+    assert np.isnan(paired_interval(gains, 0 * gains, [3] * 8)[1])

@@ -1,21 +1,22 @@
-"""Finds the recordings among a source's files, and pairs each with its labels and split."""
+"""Finds the recordings among a source's files, and gives each its labels, split and group."""
 
 import collections
+import contextlib
 import dataclasses
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
+from ssst_jax.data import folder_tables
+from ssst_jax.data.siblings import siblings
 from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
+from ssst_jax.data.split_folders import splits_of
+from ssst_jax.labels import sheets
 from ssst_jax.runtime.errors import UserError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 _FEWEST_UNLABELLED_IMAGES = 5  # Fewer are someone's snapshots.
-_SPLIT_FOLDERS = {
-    "train": r"train(ing)?([-_ ]?(data)?set)?",
-    "validation": r"val(id(ation)?)?([-_ ]?(data)?set)?",
-    "test": r"test(ing)?([-_ ]?(data)?set)?",
-}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,17 +45,22 @@ def find_recordings(files: Sequence[SourceFile]) -> tuple[list[Recording], list[
             raise UserError(f"{rivals} both label {recording.name}. Keep one.")
         recordings.append(dataclasses.replace(recording, labels=next(iter(candidates), None)))
     used = {file for r in recordings for file in (r.labels, *r.media)}
-    return recordings, [file for file in files if file not in used]
+    spare = [file for file in files if file not in used]
+    _refuse_faulty_labels_of_parts(recordings, spare)
+    return recordings, spare
 
 
 def recordings_at(path: Path) -> list[Recording]:
-    """What a path given to `predict` holds, without labels: one video, or a source's recordings."""
+    """What a path given to `predict` holds: one video, or a source's recordings.
+
+    A recording has labels only where one file could be them. That file may still fail to read.
+    """
     if not path.is_dir() and path.suffix.lower() != ".zip":
         file = SourceFile(path.parent, PurePosixPath(path.name), size=0, stamp="")
-        return [Recording(plain_name(path.stem), (file,))]
+        return [Recording(plain_name(path.stem), (file,), _only(_tables_beside(path)))]
     files = list_files(path)
-    if found := [recording for recording, _ in _with_candidates(files)]:
-        return found
+    if found := list(_with_candidates(files)):
+        return [dataclasses.replace(r, labels=_only(candidates)) for r, candidates in found]
     if len(images := _numbered(file for file in files if len(file.path.parts) == 1)) > 1:
         return [Recording(plain_name(path.resolve().name if path.is_dir() else path.stem), images)]
     raise UserError(f"{path}: it holds no video ({', '.join(VIDEO_SUFFIXES)}) or numbered images.")
@@ -74,13 +80,14 @@ def _with_candidates(files: Sequence[SourceFile]) -> Iterator[tuple[Recording, l
     for key, rivals in namesakes.items():
         for table in tables.get(key, []):
             candidates[_nearest(table, rivals)].append(table)
+    splits, groups = splits_of(places), siblings(places)
     named: dict[str, SourceFile] = {}
     for place, media in places.items():
         rivals = namesakes[_key(place.name)]
         name = plain_name(place.name if len(rivals) == 1 else "_".join(place.parts))
         if (first := named.setdefault(name, media[0])) != media[0]:
             raise _clash(first, media[0])
-        yield Recording(name, media, split=_split(place)), candidates[place]
+        yield Recording(name, media, None, splits[place], groups.get(place)), candidates[place]
 
 
 def _group_media(
@@ -97,15 +104,44 @@ def _group_media(
             if (first := videos.setdefault(file.path.with_suffix(""), file)) != file:
                 raise _clash(first, file)
         images = _numbered(contents)
-        labelled = _key(folder.name) in tables
+        own_tables = tables.get(_key(folder.name), [])
         # Images in a folder that is named after a video are that video's own frames.
         whole = bool(folder.name) and _key(folder.name) not in video_names
-        if videos and whole and labelled and not any(_key(v.name) in tables for v in videos):
-            yield folder, tuple(videos.values())
+        parts = tuple(videos.values())
+        unlabelled = parts and whole and not any(_key(video.name) in tables for video in videos)
+        if unlabelled and any(folder_tables.labels_parts(table, parts) for table in own_tables):
+            yield folder, parts
         elif videos:
             yield from ((place, (video,)) for place, video in videos.items())
-        elif whole and len(images) >= (2 if labelled else _FEWEST_UNLABELLED_IMAGES):
+        elif whole and len(images) >= (2 if own_tables else _FEWEST_UNLABELLED_IMAGES):
             yield folder, images
+
+
+def _refuse_faulty_labels_of_parts(recordings: list[Recording], spare: list[SourceFile]) -> None:
+    """A slip in a folder's label table must not leave its parts as unlabelled recordings."""
+    folders = collections.defaultdict(list)
+    for recording in recordings:
+        folders[_key(recording.media[0].path.parent.name)].append(recording)
+    for table in (file for file in spare if file.is_labels):
+        inside = folders.get(table.subject.casefold())
+        if inside and not any(recording.labels for recording in inside):
+            folder_tables.refuse_if_faulty(table, [recording.media[0] for recording in inside])
+
+
+def _tables_beside(video: Path) -> list[SourceFile]:
+    endings = itertools.product(("", "-phase"), sheets.TABLE_SUFFIXES)
+    paths = [video.parent / f"{video.stem}{mark}{suffix}" for mark, suffix in endings]
+    tables = []
+    for path in paths:
+        with contextlib.suppress(OSError):
+            size = path.stat().st_size
+            tables.append(SourceFile(path.parent, PurePosixPath(path.name), size, stamp=""))
+    return [table for table in tables if table.is_labels]
+
+
+def _only(tables: list[SourceFile]) -> SourceFile | None:
+    tables = list(filter(folder_tables.reads, tables)) if len(tables) > 1 else tables
+    return tables[0] if len(tables) == 1 else None
 
 
 def _numbered(files: Iterable[SourceFile]) -> tuple[SourceFile, ...]:
@@ -133,11 +169,3 @@ def _clash(first: SourceFile, second: SourceFile) -> UserError:
 def _frame_number(file: SourceFile) -> int | None:
     match = re.search(r"\d+$", file.path.stem) if file.suffix in IMAGE_SUFFIXES else None
     return int(match[0]) if match else None
-
-
-def _split(place: PurePosixPath) -> str:
-    for folder in reversed(place.parent.parts):
-        for split, pattern in _SPLIT_FOLDERS.items():
-            if re.fullmatch(pattern, folder, re.IGNORECASE):
-                return split
-    return "train"

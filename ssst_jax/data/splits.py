@@ -1,4 +1,7 @@
-"""Divides operations between training and testing. No split depends on the seed."""
+"""Divides operations between training and testing. No split depends on the seed.
+
+No operation trains while another of its group is scored.
+"""
 
 import dataclasses
 import hashlib
@@ -6,9 +9,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ssst_jax.data import groups
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.source import VIDEO_SUFFIXES
 from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.progress import note
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,11 +34,16 @@ class Split:
                 )
 
     def keeping_labels(self, count: int, seed: int) -> "Split":
-        """The split with labels on `count` training videos. Smaller counts give subsets."""
+        """The split with labels on `count` training videos. Smaller counts give subsets.
+
+        Labels are kept group by group, so only the last group taken may be partly labelled.
+        """
         labelled = _labelled(self.train)
         if count > len(labelled):
             raise UserError(f"--labelled={count}: a split has only {len(labelled)} to train on.")
-        kept = {labelled[i] for i in np.random.default_rng(seed).permutation(len(labelled))[:count]}
+        members = groups.members(labelled)
+        order = np.random.default_rng(seed).permutation(len(members))
+        kept = set([operation for index in order for operation in members[index]][:count])
         train = tuple(op if op in kept else op.without_labels() for op in self.train)
         return dataclasses.replace(self, train=train)
 
@@ -58,12 +68,11 @@ def named(operations: Sequence[Operation], names: Sequence[str]) -> tuple[Operat
 
 def holdout(operations: Sequence[Operation], test_videos: Sequence[str] = ()) -> Split:
     """Tests on the source's test split, else on `test_videos`, else on a fifth of the labelled."""
-    test = _given_test(operations, test_videos)
-    if not test:
-        candidates = _shuffled(_labelled(_in("train", operations)))
-        chosen = candidates[: max(1, round(len(candidates) / 5))]
-        test = tuple(operation for operation in operations if operation in chosen)
-    return _split(operations, test)
+    given = _given_split(operations, test_videos)
+    if given.test:
+        return given
+    test = _fifth(groups.members(_shuffled(_labelled(given.train))))
+    return dataclasses.replace(_testing_on(test, given.train), validation=given.validation)
 
 
 def everything(operations: Sequence[Operation]) -> Split:
@@ -75,16 +84,36 @@ def folds(
     operations: Sequence[Operation], count: int, test_videos: Sequence[str] = ()
 ) -> list[Split]:
     """Cross-validation over the labelled training videos. Given test videos take no part."""
-    reserved = _given_test(operations, test_videos)
-    pool = [operation for operation in _in("train", operations) if operation not in reserved]
+    pool = _given_split(operations, test_videos).train
     labelled = _labelled(pool)
-    if not 2 <= count <= len(labelled):
+    members = groups.members(_shuffled(labelled))
+    if not 2 <= count <= len(members):
+        _refuse_one_group(members)
+        what = "the" if len(members) == len(labelled) else "the groups of"
         raise UserError(
-            f"--folds={count}: give 2 to {len(labelled)}, the labelled training videos."
+            f"--folds={count}: give 2 to {len(members)}, {what} labelled training videos."
         )
-    groups = [_shuffled(labelled)[fold::count] for fold in range(count)]
-    tests = [tuple(op for op in labelled if op in group) for group in groups]
-    return [_split(pool, test) for test in sorted(tests, key=lambda test: pool.index(test[0]))]
+    tests: list[list[Operation]] = [[] for _ in range(count)]
+    for group in sorted(members, key=len, reverse=True):
+        min(tests, key=len).extend(group)
+    splits = [_testing_on(test, pool) for test in tests]
+    return sorted(splits, key=lambda split: pool.index(split.test[0]))
+
+
+def _given_split(operations: Sequence[Operation], test_videos: Sequence[str]) -> Split:
+    """What the source's folders and `test_videos` hold out, and all that may train beside it."""
+    test = _given_test(operations, test_videos)
+    rest = [operation for operation in operations if operation not in test]
+    validation, candidates = _labelled(_in("validation", rest)), _in("train", rest)
+    train = _apart_from(test + validation, candidates)
+    if left_out := some(operation.name for operation in candidates if operation not in train):
+        if _labelled(candidates) and not _labelled(train):
+            raise UserError(
+                f"Nothing is left to train on: each of {left_out} is of one group with a held-out "
+                "video. Hold out whole groups, or give a finer --group_by."
+            )
+        note(f"Left out of training, as each is of one group with a held-out video: {left_out}.")
+    return Split(train, test, validation)
 
 
 def _given_test(operations: Sequence[Operation], names: Sequence[str]) -> tuple[Operation, ...]:
@@ -97,9 +126,35 @@ def _given_test(operations: Sequence[Operation], names: Sequence[str]) -> tuple[
     return given or chosen
 
 
-def _split(operations: Sequence[Operation], test: tuple[Operation, ...]) -> Split:
-    rest = [operation for operation in operations if operation not in test]
-    return Split(_in("train", rest), test, _labelled(_in("validation", rest)))
+def _fifth(members: list[list[Operation]]) -> list[Operation]:
+    """Whole groups, taken in order while they bring the count nearer to a fifth of the videos."""
+    _refuse_one_group(members)
+    wanted = max(1, round(sum(map(len, members)) / 5))
+    chosen: list[Operation] = []
+    for group in members:
+        if len(chosen) + len(group) / 2 < wanted:
+            chosen += group
+    return chosen or min(members, key=len, default=[])
+
+
+def _refuse_one_group(members: list[list[Operation]]) -> None:
+    if len(members) == 1 and len(members[0]) > 1:
+        raise UserError(
+            f"The labelled videos ({some(sorted(op.name for op in members[0]))}) are all one "
+            f"group, {members[0][0].group}, so none can test a model of the others. Label another "
+            "operation, give a finer --group_by, or train with --all_videos."
+        )
+
+
+def _testing_on(test: Sequence[Operation], pool: Sequence[Operation]) -> Split:
+    chosen = set(test)
+    return Split(_apart_from(test, pool), tuple(op for op in pool if op in chosen))
+
+
+def _apart_from(held_out: Sequence[Operation], pool: Sequence[Operation]) -> tuple[Operation, ...]:
+    """The operations of `pool` that are neither held out nor of a held-out one's group."""
+    taken = set(map(groups.key, held_out))
+    return tuple(operation for operation in pool if groups.key(operation) not in taken)
 
 
 def _in(split: str, operations: Iterable[Operation]) -> tuple[Operation, ...]:

@@ -1,0 +1,73 @@
+import numpy as np
+import openpyxl
+import pytest
+
+from ssst_jax.data import groups
+from ssst_jax.data.operation import Operation
+from ssst_jax.runtime.errors import UserError
+
+
+def operations(*names, **automatic):
+    return [
+        Operation(name, np.zeros(1, int), name, list, group=automatic.get(name)) for name in names
+    ]
+
+
+def test_an_expression_gives_groups():
+    trials = operations("Suturing_C001", "Suturing_B001", "Knot_C002")
+    assigned = groups.assign(trials, r"_([A-Z])\d")
+    assert [operation.group for operation in assigned] == ["C", "B", "C"]
+    assert groups.indices(assigned) == [0, 1, 0]
+    assert groups.indices(groups.assign(trials, "^[A-Za-z]+")) == [0, 0, 1]
+
+
+def test_names_alone_keep_parts_and_cameras_together():
+    names = "t1_capture1", "video_1", "t1_capture2", "video_2", "p1_part1", "p1_part2"
+    assert groups.indices(groups.assign(operations(*names), None)) == [0, 1, 0, 2, 3, 3]
+
+
+def test_given_groups_are_joined_by_automatic_ones():
+    shared = operations("A1", "A2", "B1", "B2", "C1", "x", A2="op", B1="op", C1="y", x="y")
+    assert groups.indices(groups.assign(shared, "([A-C])")) == [0, 0, 0, 0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "video,group\none,Smith\nsite_two,Jones\nthree,Smith\n",
+        "\ufeffVideo;Surgeon\r\nONE.mp4;Smith\r\nsite\\two.MOV;Jones\r\nthree;smith \r\n;\r\n",
+        "videos/one.mp4\tSmith\nsite_two\tJones\nthree\tSmith\nabsent\tLee\n",
+        "group,date,video\nSmith,1,one\nJones,2,site_two\nSmith,3,three\n",
+    ],
+)
+def test_a_table_gives_groups(tmp_path, text):
+    (tmp_path / "groups.csv").write_text(text)
+    assigned = groups.assign(operations("one", "site_two", "three"), str(tmp_path / "groups.csv"))
+    assert [operation.group for operation in assigned] == ["Smith", "Jones", "Smith"]
+
+
+def test_a_workbook_gives_groups(tmp_path):
+    workbook = openpyxl.Workbook()
+    for row in (("video", "group"), (1, 7), (2, 8), (3, 7)):
+        workbook.active.append(row)
+    workbook.save(tmp_path / "groups.xlsx")
+    assigned = groups.assign(operations("1", "2", "3"), str(tmp_path / "groups.xlsx"))
+    assert groups.indices(assigned) == [0, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("group_by", "text", "message"),
+    [
+        ("(a)", "", "no group for b"),
+        ("(a", "", "not a regular expression"),
+        ("absent.csv", "", "no such table"),
+        ("g.csv", "video,group\na,x\nb,\n", "g.csv: it gives no group for b"),
+        ("g.csv", "video,group\na,x\nb,x\na,y\n", "a is in both x and y"),
+        ("g.csv", "a\nb\n", "needs the columns"),
+    ],
+)
+def test_unclear_groups_are_refused(tmp_path, monkeypatch, group_by, text, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "g.csv").write_text(text)
+    with pytest.raises(UserError, match=message):
+        groups.assign(operations("a", "b"), group_by)
