@@ -40,6 +40,6 @@ class Folder(PhaseBuilder):
 
 def _holds_labels(file: SourceFile) -> bool:
     try:
-        return file.is_labels and bool(file.read_table())
+        return file.is_labels and bool(file.read_labels())
     except UserError:
         return False

@@ -5,10 +5,9 @@ import numpy as np
 import openpyxl
 import pytest
 
-from ssst_jax.labels import timing
+from ssst_jax.labels import registry, timing
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import CHOLEC80, M2CAI16, parse_phases
-from ssst_jax.labels.tables import read_table
 from ssst_jax.runtime.errors import UserError
 
 PHASES = ("Préparation", "ClippingCutting")
@@ -17,7 +16,7 @@ EXPECTED = [0] * 62 + [1] * 38
 
 
 def ids(content, name="x.csv", phases=PHASES, seconds=100):
-    table = read_table(name, content.encode() if isinstance(content, str) else content)
+    table = registry.read(name, content.encode() if isinstance(content, str) else content)
     rate = timing.units_per_second(table, None, video_fps=25)
     return timing.to_intervals(table, phases, rate).at(np.arange(seconds)).tolist()
 
@@ -167,7 +166,7 @@ def test_phase_order_is_a_data_sets_or_else_the_usual_one():
         texts = [
             "start,phase\n" + "".join(f"{t},{n}\n" for t, n in enumerate(o)) for o in operations
         ]
-        return timing.infer_phases([read_table("x.csv", text.encode()) for text in texts])
+        return timing.infer_phases([registry.read("x.csv", text.encode()) for text in texts])
 
     assert inferred(["clipping cutting", "Preparation"]) == CHOLEC80
     assert inferred(["TrocarPlacement"]) == M2CAI16

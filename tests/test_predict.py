@@ -25,7 +25,7 @@ from playwright.sync_api import expect, sync_playwright
 import ssst_jax
 from ssst_jax.data.recordings import find_recordings
 from ssst_jax.data.source import list_files
-from ssst_jax.labels.tables import read_table
+from ssst_jax.labels import registry
 from ssst_jax.reports.colours import phase_colours
 from ssst_jax.reports.recording import overlay, picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
@@ -171,7 +171,7 @@ def test_names_stay_text_in_tables_and_the_picture():
     prediction = made_up()
     header = next(csv.reader("".join(tables.probabilities(prediction)).splitlines(keepends=True)))
     assert header == ["seconds", "'=1+1", *NAMES[1:]]
-    spans = read_table("v_pred.txt", "".join(tables.challenge(prediction)).encode()).spans
+    spans = registry.read("v_pred.txt", "".join(tables.challenge(prediction)).encode()).spans
     assert [span.name for span in spans] == header[1:]
     svg = ET.fromstring(picture.picture(dataclasses.replace(prediction, name="<b>\x01")))
     texts = {text.text for text in svg.findall(".//{*}text")}

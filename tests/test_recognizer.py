@@ -7,7 +7,7 @@ from helpers import PHASES, coloured_frames, lossless
 
 import ssst_jax
 from ssst_jax.data.config import DataConfig
-from ssst_jax.labels.tables import read_table
+from ssst_jax.labels import registry
 from ssst_jax.labels.timing import to_intervals
 from ssst_jax.workflows.prepare import prepare
 
@@ -78,7 +78,7 @@ def test_names_stay_text_in_a_spreadsheet_and_read_back():
     names = ("=SUM(A1)", 'cut, "deep"')
     text = ssst_jax.Timeline(names, 0.5, np.eye(2)).to_csv()
     assert text.splitlines()[1] == "0,2,'=SUM(A1)"
-    intervals = to_intervals(read_table("x.csv", text.encode()), names, 1)
+    intervals = to_intervals(registry.read("x.csv", text.encode()), names, 1)
     assert intervals.at(np.arange(5)).tolist() == [0, 0, 1, 1, -1]
 
 

@@ -16,7 +16,7 @@ class SourceLabels:
     def __init__(
         self, recordings: Sequence[Recording], phases: Phases | None, label_fps: float | None
     ) -> None:
-        self._tables = {r.name: r.labels.read_table() for r in recordings if r.labels}
+        self._tables = {r.name: r.labels.read_labels() for r in recordings if r.labels}
         self._label_fps = label_fps
         self.phases = phases or timing.infer_phases(list(self._tables.values()))
         self.order_known = bool(phases or known_phases(self.phases))

@@ -14,8 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from ssst_jax.labels import sheets
-from ssst_jax.labels.tables import LabelTable, read_table
+from ssst_jax.labels import registry
+from ssst_jax.labels.annotations import Annotations, check_size
 from ssst_jax.runtime.errors import UserError
 
 VIDEO_SUFFIXES = (
@@ -63,7 +63,7 @@ class SourceFile:
     @property
     def is_table(self) -> bool:
         """Whether it may hold labels or predictions, going by its name."""
-        return self.suffix in sheets.TABLE_SUFFIXES and not _NOT_LABELS.fullmatch(self.path.stem)
+        return self.suffix in registry.suffixes() and not _NOT_LABELS.fullmatch(self.path.stem)
 
     @property
     def is_prediction(self) -> bool:
@@ -105,10 +105,11 @@ class SourceFile:
             copy.flush()
             yield Path(copy.name)
 
-    def read_table(self) -> LabelTable:
-        sheets.check_table_size(str(self), self.size)
+    def read_labels(self, as_prediction: bool = False) -> Annotations:
+        """The labels in the file. Of one that holds a prediction too, either."""
+        check_size(str(self), self.size)
         with self.open() as stream:
-            return read_table(str(self), stream.read())
+            return registry.read(str(self), stream.read(), as_prediction)
 
 
 def list_files(source: Path) -> list[SourceFile]:
@@ -155,7 +156,7 @@ def _folder_files(root: Path) -> Iterator[SourceFile]:
         subfolders[:] = sorted(name for name in subfolders if not _hidden(name))
         for path in (Path(folder, name) for name in names if not _hidden(name)):
             if not path.exists():
-                if path.suffix.lower() in VIDEO_SUFFIXES + sheets.TABLE_SUFFIXES:
+                if path.suffix.lower() in VIDEO_SUFFIXES + registry.suffixes():
                     raise UserError(f"{path}: the link leads nowhere. Mend it or remove it.")
                 continue
             status = path.stat()

@@ -11,20 +11,13 @@ from typing import Any
 
 import charset_normalizer
 
+from ssst_jax.labels.annotations import check_size
 from ssst_jax.runtime.errors import UserError
 
-TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
-MAX_TABLE_BYTES = 64 << 20
 _MAX_COLUMNS = 100
 _NUMBER = re.compile(r"[\d:.,]+")
 
 Rows = Iterator[list[str]]
-
-
-def check_table_size(name: str, size: int) -> None:
-    """Refuses a label file that is far larger than any operation's."""
-    if size > MAX_TABLE_BYTES:
-        raise UserError(f"{name}: a label file may hold {MAX_TABLE_BYTES >> 20} MB at most.")
 
 
 def as_text(cell: str) -> str:
@@ -71,7 +64,7 @@ def _sheets(name: str, content: bytes) -> Iterator[Rows]:
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            check_table_size(name, sum(entry.file_size for entry in archive.infolist()))
+            check_size(name, sum(entry.file_size for entry in archive.infolist()))
         workbook = openpyxl.load_workbook(io.BytesIO(content), data_only=True)
     except (zipfile.BadZipFile, KeyError, OSError, SyntaxError, ValueError) as error:
         raise UserError(f"{name}: not a workbook that opens ({error}). Save it again.") from error

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.intervals import Intervals
 from ssst_jax.labels.phases import MAX_PHASES, UNLABELLED, Phases, known_phases, name_key
-from ssst_jax.labels.tables import LabelTable
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS
 from ssst_jax.runtime.progress import note
@@ -20,7 +20,7 @@ LENGTH_TOLERANCE_SECONDS = 10.0
 
 
 def units_per_second(
-    table: LabelTable, label_fps: float | None, video_fps: float | None = None
+    table: Annotations, label_fps: float | None, video_fps: float | None = None
 ) -> float:
     """What to divide the table's numbers by, to get seconds."""
     if not table.in_frames:
@@ -38,7 +38,7 @@ def rate_from_step(name: str, step: int) -> float:
     return 25.0
 
 
-def check_names(table: LabelTable, phases: Phases) -> dict[str, int]:
+def check_names(table: Annotations, phases: Phases) -> dict[str, int]:
     """The id of each name (or id) in the table. Refuses any that `phases` lacks."""
     known = {str(index): index for index in range(len(phases))}
     if any(phase.isdecimal() for phase in phases):
@@ -57,7 +57,7 @@ def check_names(table: LabelTable, phases: Phases) -> dict[str, int]:
     return ids
 
 
-def to_intervals(table: LabelTable, phases: Phases, rate: float) -> Intervals:
+def to_intervals(table: Annotations, phases: Phases, rate: float) -> Intervals:
     """Turns the table's names into ids, and divides its numbers by `rate`."""
     ids, last = check_names(table, phases), table.spans[-1]
     if _reach(last) / rate > MAX_HOURS * 3600:
@@ -68,7 +68,7 @@ def to_intervals(table: LabelTable, phases: Phases, rate: float) -> Intervals:
     )
 
 
-def shifted(table: LabelTable, frames: int) -> LabelTable:
+def shifted(table: Annotations, frames: int) -> Annotations:
     """The table with `frames` added to every start and end."""
     spans = table.spans.copy()
     spans.start += frames
@@ -76,7 +76,7 @@ def shifted(table: LabelTable, frames: int) -> LabelTable:
     return dataclasses.replace(table, spans=spans)
 
 
-def check_length(table: LabelTable, rate: float, video_seconds: float, fps: float) -> None:
+def check_length(table: Annotations, rate: float, video_seconds: float, fps: float) -> None:
     """Refuses labels whose length says that they count in other units, or suit another video."""
     last = table.spans[-1]
     tolerance = max(LENGTH_TOLERANCE_SECONDS, 1 / fps, table.step / rate)
@@ -98,7 +98,7 @@ def _reach(span: np.record) -> float:
     return span.end if math.isfinite(span.end) else span.start
 
 
-def infer_phases(tables: Sequence[LabelTable]) -> Phases:
+def infer_phases(tables: Sequence[Annotations]) -> Phases:
     """The tables' phases: a public data set's list, or else in the order they usually start."""
     spellings: dict[str, str] = {}
     first_starts = collections.defaultdict(list)
@@ -128,7 +128,7 @@ def infer_phases(tables: Sequence[LabelTable]) -> Phases:
     return tuple(spellings[key] for key in order)
 
 
-def _check_spelling(tables: Sequence[LabelTable]) -> None:
+def _check_spelling(tables: Sequence[Annotations]) -> None:
     """Refuses a name that occurs once and is nearly a usual one: a slip would become a phase."""
     counts = collections.Counter(name_key(name) for table in tables for name in table.spans.name)
     places: dict[str, tuple[str, np.record]] = {}

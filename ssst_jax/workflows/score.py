@@ -9,8 +9,8 @@ import numpy as np
 
 from ssst_jax.data.source import SourceFile, list_files
 from ssst_jax.labels import timing
+from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases, name_key
-from ssst_jax.labels.tables import LabelTable
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.progress import note
 from ssst_jax.scores.metrics import Labelling, Scores, score
@@ -38,7 +38,7 @@ def score_files(
     if unscored := [file.subject for key, file in pred_files.items() if key not in true_files]:
         note(f"Passed over predictions that have no labels: {some(unscored)}.")
     pairs = {
-        file.subject: (file.read_table(), pred_files[key].read_table())
+        file.subject: (file.read_labels(), pred_files[key].read_labels(as_prediction=True))
         for key, file in true_files.items()
     }
     names = phases or _phases_of(list(pairs.values()))
@@ -62,7 +62,7 @@ def _by_subject(files: Iterable[SourceFile]) -> dict[str, SourceFile]:
     return {key: group[0] for key, group in groups.items()}
 
 
-def _phases_of(pairs: list[tuple[LabelTable, LabelTable]]) -> Phases:
+def _phases_of(pairs: list[tuple[Annotations, Annotations]]) -> Phases:
     """The truth's phases. A prediction may add only what a public data set's list holds."""
     phases = timing.infer_phases([truth for truth, _ in pairs])
     if known_phases(phases):
@@ -78,7 +78,7 @@ def _phases_of(pairs: list[tuple[LabelTable, LabelTable]]) -> Phases:
 
 
 def _align(
-    truth: LabelTable, prediction: LabelTable, phases: Phases, label_fps: float | None
+    truth: Annotations, prediction: Annotations, phases: Phases, label_fps: float | None
 ) -> Labelling:
     """Samples both tables at the same times."""
     rate = timing.units_per_second(truth, label_fps)
@@ -105,7 +105,7 @@ def _align(
 
 
 def _row_by_row(
-    truth: LabelTable, prediction: LabelTable, phases: Phases, rate: float
+    truth: Annotations, prediction: Annotations, phases: Phases, rate: float
 ) -> Labelling:
     assert truth.frames is not None and prediction.frames is not None
     true = timing.to_intervals(truth, phases, rate).at(truth.frames / rate)
@@ -115,7 +115,7 @@ def _row_by_row(
     )
 
 
-def _end(truth: LabelTable, true: timing.Intervals, predicted: timing.Intervals) -> float:
+def _end(truth: Annotations, true: timing.Intervals, predicted: timing.Intervals) -> float:
     """Where scoring stops. A starts-only truth does not say, so its prediction must."""
     if math.isfinite(true.ends[-1]):
         return float(true.ends[-1])
@@ -139,7 +139,7 @@ def _holding_last(predicted: timing.Intervals, seconds: float) -> timing.Interva
 
 
 def _complete(
-    video: Labelling, times: np.ndarray, truth: LabelTable, prediction: LabelTable
+    video: Labelling, times: np.ndarray, truth: Annotations, prediction: Annotations
 ) -> Labelling:
     labelled = video.truth != UNLABELLED
     if not labelled.any():

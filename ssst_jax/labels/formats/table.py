@@ -2,7 +2,6 @@
 
 import contextlib
 import csv
-import dataclasses
 import itertools
 import math
 import re
@@ -11,9 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from ssst_jax.labels import sheets
+from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.columns import TIME, Columns, find_header, guess_columns
 from ssst_jax.runtime.errors import UserError
 
+SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
 _MAX_TITLE_ROWS = 50
 _BLOCK_ROWS = 256  # Rows read at once: few enough not to wake the garbage collector.
 _DIGITS = 6  # Beyond them, an end and the next start may differ by rounding.
@@ -22,26 +23,11 @@ _PLAIN_NUMBERS = re.compile(r"[0-9. ]*")
 _SPAN = np.dtype([("start", float), ("end", float), ("name", object), ("row", int)])
 
 
-@dataclasses.dataclass(frozen=True)
-class LabelTable:
-    """A label file as written, before its names become ids and its frames seconds."""
-
-    file: str
-    # Ordered `_SPAN` records. Ends are exclusive, and an empty name means unlabelled.
-    spans: np.recarray
-    in_frames: bool
-    frames: np.ndarray | None = None  # [rows], in a per-frame table.
-    step: int = 1  # Frames from one row to the next, in a per-frame table.
-
-    def first_spans(self) -> Iterator[np.record]:
-        """The first span of each name, in order."""
-        firsts: dict[str, int] = {}
-        for index, name in enumerate(self.spans.name):
-            firsts.setdefault(name, index)
-        return (self.spans[index] for index in firsts.values())
+def read(file: str, content: bytes) -> list[Annotations]:
+    return [_read_table(file, content)]
 
 
-def read_table(file: str, content: bytes) -> LabelTable:
+def _read_table(file: str, content: bytes) -> Annotations:
     """Parses the bytes of a text or xlsx label file. `file` names it in messages."""
     try:
         for separator, reading in sheets.readings(file, content):
@@ -60,7 +46,7 @@ def read_table(file: str, content: bytes) -> LabelTable:
     )
 
 
-def _parse(file: str, columns: Columns, rows: sheets.Rows, first: int, commas: bool) -> LabelTable:
+def _parse(file: str, columns: Columns, rows: sheets.Rows, first: int, commas: bool) -> Annotations:
     """Makes a table of the rows below the header, whose numbers count from `first`."""
     blocks, run_names, run_lengths = [], [], []
     for index, block in enumerate(_blocks(rows)):
@@ -92,7 +78,7 @@ def _parse(file: str, columns: Columns, rows: sheets.Rows, first: int, commas: b
     fields = [field[order] for field in (starts, ends, names[codes], numbers)]
     spans = np.rec.fromarrays(fields, dtype=_SPAN)
     _check_spans(file, spans)
-    return LabelTable(file, spans, columns.in_frames)
+    return Annotations(file, spans, columns.in_frames)
 
 
 def _blocks(rows: sheets.Rows) -> Iterator[list[list[str]]]:
@@ -181,7 +167,7 @@ def _check_spans(file: str, spans: np.recarray) -> None:
 
 def _per_frame_table(
     file: str, frames: np.ndarray, names: np.ndarray, codes: np.ndarray, numbers: np.ndarray
-) -> LabelTable:
+) -> Annotations:
     _check_rising(file, frames, numbers)
     gaps = np.diff(frames)
     step = int(np.sort(gaps)[(len(gaps) - 1) // 2]) if len(gaps) else 1
@@ -200,4 +186,4 @@ def _per_frame_table(
     lasts = np.append(firsts[1:], len(frames)) - 1
     fields = [frames[firsts], ends[lasts], names[codes[firsts]], numbers[firsts]]
     spans = np.rec.fromarrays(fields, dtype=_SPAN)
-    return LabelTable(file, spans, in_frames=True, frames=frames, step=step)
+    return Annotations(file, spans, in_frames=True, frames=frames, step=step)

@@ -1,0 +1,1 @@
+"""One module per label format. `labels.registry` lists them, and says what each provides."""
