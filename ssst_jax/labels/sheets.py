@@ -14,6 +14,8 @@ import charset_normalizer
 from ssst_jax.labels.annotations import check_size
 from ssst_jax.runtime.errors import UserError
 
+TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
+check_table_size = check_size
 _MAX_COLUMNS = 100
 _NUMBER = re.compile(r"[\d:.,]+")
 

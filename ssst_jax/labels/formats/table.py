@@ -14,7 +14,7 @@ from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.columns import TIME, Columns, find_header, guess_columns
 from ssst_jax.runtime.errors import UserError
 
-SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
+SUFFIXES = sheets.TABLE_SUFFIXES
 _MAX_TITLE_ROWS = 50
 _BLOCK_ROWS = 256  # Rows read at once: few enough not to wake the garbage collector.
 _DIGITS = 6  # Beyond them, an end and the next start may differ by rounding.
