@@ -1,51 +1,49 @@
 """The TFDS builder that every layout shares."""
 
 import abc
-import dataclasses
-import functools
-import hashlib
-import json
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
 from etils import epath
+from tensorflow_datasets.core.dataset_builder import FileReaderBuilder
 
 from ssst_datasets.frame_cache import FrameCache
+from ssst_datasets.preparation import Preparation
 from ssst_jax.data import prepared
+from ssst_jax.data.checksums import Damaged
 from ssst_jax.data.config import DataConfig
+from ssst_jax.data.data_dir import TFDS_VERSION, build_folder, data_root, default_pointer
 from ssst_jax.data.labelling import SourceLabels
+from ssst_jax.data.manifest import Manifest
 from ssst_jax.data.recordings import Recording
 from ssst_jax.data.source import SourceFile, list_files
-from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import Phases
-from ssst_jax.runtime import locks
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import on_bucket
 from ssst_jax.video.decoding import check_fps
 from ssst_jax.video.preprocess import Preprocessing
 
-_SHARD_FRAMES = 4096  # TFDS holds a shard in memory while it writes it.
-
-Examples = Iterator[tuple[str, dict[str, Any]]]
+_FILE_FORMAT = "array_record"  # The one that TFDS reads at random without TensorFlow.
 
 
-class PhaseBuilder(tfds.core.ShardBasedBuilder):
+class PhaseBuilder(FileReaderBuilder):
     """Frames of operations, each with its video, time and phase.
 
-    A TFDS build never changes, so the config's name is a fingerprint of the source files
-    and the settings. `ShardBasedBuilder` is the one base that needs no TensorFlow.
+    The config's name is a fingerprint of the frames and labels. Until a source has been prepared,
+    that is unknown, and the name is `unprepared`.
     """
 
-    VERSION = tfds.core.Version(f"{prepared.FORMAT_VERSION}.0.0")
+    VERSION = tfds.core.Version(TFDS_VERSION)
     DESCRIPTION: ClassVar[str]
     HOMEPAGE: ClassVar[str | None] = None
     CITATION: ClassVar[str | None] = None
     LICENSE: ClassVar[str | None] = None
     PHASES: ClassVar[Phases | None] = None
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "Give `source`: the data set's folder or zip file."
     code_path = epath.Path(__file__)  # TFDS cannot work this out in a namespace package.
 
     def __init__(
@@ -68,33 +66,27 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
             data_dir: The TFDS data folder.
         """
         check_fps(rate := 1.0 if fps is None else float(fps))
-        root = prepared.data_root(data_dir)
+        root, given = data_root(data_dir), tuple(phases) if phases else None
         self.notes: list[str] = []
-        self._cache = FrameCache(Path(root / "frame_cache"), rate, label_fps, Preprocessing())
-        if source is None and prepared.default_build(root, self.name):
-            asked = fps, tuple(phases) if phases else None, label_fps
-            build = prepared.find(DataConfig(None, self.name, root, *asked))
-            self._phases, name = build.task.phases, build.folder.parent.name
+        self._preparation: Preparation | None = None
+        if source is None and default_pointer(root, self.name).exists():
+            last = prepared.find(DataConfig(None, self.name, root, fps, given, label_fps))
+            if path := Manifest.load(last.folder).damaged_info(last.folder):
+                raise Damaged(path)
+            self._task, name = last.task, last.folder.parent.name
         else:
             if on_bucket(root):
                 raise UserError(f"{root}: prepare into a local --data_dir, and copy that here.")
-            self._read_source(Path(source or root / "downloads" / "manual"), Path(root), phases)
-            name = f"fps{rate:g}_{self._fingerprint()}"
+            recordings = self._read_source(Path(source or root / "downloads/manual"), Path(root))
+            labels = SourceLabels(recordings, given or self.PHASES, label_fps)
+            cache = FrameCache(Path(root), rate, label_fps, Preprocessing())
+            self._preparation = Preparation(self.name, recordings, labels, cache)
+            self._task, name = self._preparation.task, self._preparation.finished() or "unprepared"
         config = tfds.core.BuilderConfig(name=name)
-        super().__init__(data_dir=root, config=config, file_format="array_record")
+        super().__init__(data_dir=root, config=config, file_format=_FILE_FORMAT)
         # What TFDS pickles a builder as.
         arguments = {"fps": fps, "phases": phases, "label_fps": label_fps, "data_dir": root}
         self._original_state = {"source": source, **arguments}
-
-    def _read_source(self, source: Path, root: Path, phases: Sequence[str] | None) -> None:
-        if not source.exists():
-            raise UserError(f"{source} does not exist. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
-        if root.resolve().is_relative_to(source.resolve()):
-            raise UserError(f"{root} is inside the source, {source}. Choose another --data_dir.")
-        self._recordings = self._find_recordings(source, list_files(source))
-        given = tuple(phases) if phases else self.PHASES
-        self._labels = SourceLabels(self._recordings, given, self._cache.label_fps)
-        self._phases = self._labels.phases
 
     @classmethod
     def recognises(cls, files: Sequence[SourceFile]) -> bool:
@@ -106,36 +98,36 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
         """The layout's recordings. May add to `self.notes`."""
 
     def download_and_prepare(self, *, as_default: bool = True, **options: Any) -> None:
-        """Builds the data set if need be. With `as_default`, its bare name then opens it."""
-        is_default = prepared.default_build(self.data_dir_root, self.name) == self.data_path
-        if self.is_prepared() and (is_default or not as_default):
+        """Builds or mends the data set if need be. With `as_default`, its bare name then opens it.
+
+        TFDS's `options` have no effect: nothing is downloaded, and a build is never out of date.
+        """
+        if self._preparation is None:
             return
-        # Every process of a cluster job comes here. One builds, and the rest find it done.
-        with locks.exclusive(self._cache.folder, wait=True):
-            super().download_and_prepare(**options)
-            if as_default:
-                prepared.make_default(self.data_path)
+        name = self._preparation.run(self._write_info, as_default)
+        self._builder_config = tfds.core.BuilderConfig(name=name)
+        self._data_dir = os.fspath(build_folder(self.data_dir_root, self.name, name))
+        self.info.as_proto.config_name = name
+        self.info.read_from_directory(self.data_dir)
 
-    def _log_download_bytes(self) -> None:
-        """TFDS would print to standard output, which is kept for results."""
+    def _download_and_prepare(self, *_: Any, **__: Any) -> None:
+        """TFDS's own flow names a build before it is made, and cannot share or mend shards."""
+        self.download_and_prepare()
 
-    _log_download_done = _log_download_bytes
-
-    def _fingerprint(self) -> str:
-        recordings = [
-            (r.name, r.split, r.group, self._cache.key(r), r.labels and r.labels.stamp)
-            for r in self._recordings
-        ]
-        identity = (recordings, self._phases, self._labels.order_known, self._cache.label_fps)
-        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]
+    def _read_source(self, source: Path, root: Path) -> list[Recording]:
+        if not source.exists():
+            raise UserError(f"{source} does not exist. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
+        if root.resolve().is_relative_to(source.resolve()):
+            raise UserError(f"{root} is inside the source, {source}. Choose another --data_dir.")
+        return self._find_recordings(source, list_files(source))
 
     def _info(self) -> tfds.core.DatasetInfo:
-        size = self._cache.preprocessing.size
+        size = self._task.preprocessing.size
         features = {
             "image": tfds.features.Image(shape=(size, size, 3), encoding_format="jpeg"),
             "video": tfds.features.Text(),
             "seconds": tfds.features.Scalar(np.float32),
-            "phase": tfds.features.ClassLabel(names=self._phases, doc="-1 where unlabelled"),
+            "phase": tfds.features.ClassLabel(names=self._task.phases, doc="-1 where unlabelled"),
         }
         return tfds.core.DatasetInfo(
             builder=self,
@@ -145,44 +137,18 @@ class PhaseBuilder(tfds.core.ShardBasedBuilder):
             homepage=self.HOMEPAGE,
             citation=self.CITATION,
             license=self.LICENSE,
-            metadata=tfds.core.MetadataDict(),
             disable_shuffling=True,
         )
 
-    def _shard_iterators_per_split(
-        self, dl_manager: tfds.download.DownloadManager
-    ) -> dict[str, list[Callable[[], Examples]]]:
-        self._cache.fill(self._recordings)
-        shards: dict[str, list[Callable[[], Examples]]] = {}
-        entries = []
-        for recording in self._recordings:
-            decoded = self._cache.decoded(recording)
-            ids = self._labels.ids(recording, decoded.clock, decoded.samples, self._cache.fps)
-            for first in range(0, len(ids), _SHARD_FRAMES):
-                indices = range(len(ids))[first : first + _SHARD_FRAMES]
-                shard = functools.partial(self._examples, recording, indices, ids)
-                shards.setdefault(recording.split, []).append(shard)
-            entries.append(
-                {
-                    "name": recording.name,
-                    "split": recording.split,
-                    "group": recording.group,
-                    "digest": decoded.digest,
-                    "runs": [[phase, end - start] for start, end, phase in runs(ids)],
-                }
-            )
-        self.info.metadata.update(
-            format_version=prepared.FORMAT_VERSION,
-            fps=self._cache.fps,
-            phases=self._phases,
-            order_known=self._labels.order_known,
-            preprocessing=dataclasses.asdict(self._cache.preprocessing),
-            recordings=entries,
-        )
-        return shards
-
-    def _examples(self, recording: Recording, indices: range, ids: np.ndarray) -> Examples:
-        for index, jpeg in zip(indices, self._cache.frames(recording, indices), strict=True):
-            seconds, phase = index / self._cache.fps, int(ids[index])
-            example = {"image": jpeg, "video": recording.name, "seconds": seconds, "phase": phase}
-            yield f"{recording.name}/{index}", example
+    def _write_info(self, folder: Path, manifest: Manifest) -> None:
+        """Writes the files that tell TFDS about a build's features and shards."""
+        info = self._info()
+        info.as_proto.config_name = manifest.config_name
+        info.set_file_format(_FILE_FORMAT)
+        splits = []
+        for split, lengths in manifest.shard_lengths.items():
+            names = (shard.filename for shard in manifest.shards if shard.entry.split == split)
+            size = sum(manifest.shard_sizes[name] for name in names)
+            splits.append(tfds.core.SplitInfo(split, lengths, size))
+        info.set_splits(tfds.core.SplitDict(splits))
+        info.write_to_directory(folder)

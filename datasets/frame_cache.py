@@ -1,120 +1,107 @@
 """Decodes each recording once, into one file of prepared frames that later builds reuse."""
 
 import concurrent.futures
-import dataclasses
-import hashlib
-import json
-import shutil
 import tempfile
 import threading
-import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
+from ssst_datasets.source_cache import Decoded, OnRead, SourceCache
+from ssst_jax.data import frame_files
+from ssst_jax.data.frame_files import FrameFile
 from ssst_jax.data.player import Player
 from ssst_jax.data.recordings import Recording
 from ssst_jax.runtime.progress import progress
 from ssst_jax.runtime.threads import cores
 from ssst_jax.video import decoding
-from ssst_jax.video.clock import Clock
 from ssst_jax.video.preprocess import FramePreparer, Preprocessing
 
-FORMAT_VERSION = 2
 
-
-@dataclasses.dataclass(frozen=True)
-class Decoded:
-    """What decoding a recording showed."""
-
-    samples: int
-    digest: str  # Of the prepared frames.
-    clock: Clock
-
-
-@dataclasses.dataclass(frozen=True)
 class FrameCache:
-    """A folder of uncompressed zip files, each with one recording's JPEGs."""
+    """The frames of one source's recordings. Whoever writes to it holds the folder's lock."""
 
-    folder: Path
-    fps: float
-    label_fps: float | None
-    preprocessing: Preprocessing
+    def __init__(
+        self, root: Path, fps: float, label_fps: float | None, preprocessing: Preprocessing
+    ) -> None:
+        self.root, self.folder = root, root / frame_files.FOLDER
+        self.fps, self.label_fps, self.preprocessing = fps, label_fps, preprocessing
+        self.decoded: dict[str, Decoded] = {}  # By name, for the recordings found so far.
+        self._sources = SourceCache(root, fps, label_fps, preprocessing)
+        self._written: set[str] = set()  # Names.
 
-    def key(self, recording: Recording) -> str:
-        """Changes with the recording's media and the settings, but not with its labels."""
-        files = [(file.size, file.stamp) for file in recording.media]
-        clock = (numbers := recording.frame_numbers) and (numbers, self.label_fps)
-        identity = (FORMAT_VERSION, files, self.fps, clock, dataclasses.astuple(self.preprocessing))
-        return hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:32]
+    def look_up(self, recordings: Sequence[Recording]) -> list[Recording]:
+        """Adds to `decoded` the recordings that were decoded before, and returns the others."""
+        unknown = [recording for recording in recordings if recording.name not in self.decoded]
+        with progress("check", "B", unit_scale=True, delay=2) as bar:
+            for recording in unknown:
+                if decoded := self._sources.find(recording, bar.update):
+                    self.decoded[recording.name] = decoded
+        return [recording for recording in unknown if recording.name not in self.decoded]
 
-    def decoded(self, recording: Recording) -> Decoded:
-        with zipfile.ZipFile(self._path(recording)) as archive:
-            return Decoded(
-                **json.loads(archive.comment), clock=Clock.from_bytes(archive.read("clock"))
-            )
+    def file(self, recording: Recording) -> FrameFile:
+        return FrameFile(self.root, self.decoded[recording.name].frames.digest)
 
-    def frames(self, recording: Recording, indices: range) -> Iterator[bytes]:
-        with zipfile.ZipFile(self._path(recording)) as archive:
-            yield from (archive.read(f"{index}.jpg") for index in indices)
+    def holds(self, recording: Recording, indices: Iterable[int]) -> bool:
+        """Whether these frames can be read. What was just written is not read back."""
+        return recording.name in self._written or self.file(recording).holds(indices)
 
-    def fill(self, recordings: Sequence[Recording]) -> None:
-        """Decodes the recordings that are not cached yet, one per core, largest first.
+    def decode(self, recordings: Sequence[Recording]) -> None:
+        """Decodes recordings one per core, largest first. Links to one video count once."""
+        stamps = {r.name: tuple((file.size, file.stamp) for file in r.media) for r in recordings}
+        distinct = {(stamps[r.name], tuple(r.frame_numbers)): r for r in recordings}
+        results = dict(
+            zip(distinct, _on_every_core(self._store, [*distinct.values()]), strict=True)
+        )
+        for r in recordings:
+            self.decoded[r.name] = results[stamps[r.name], tuple(r.frame_numbers)]
+            self._written.add(r.name)
 
-        The caller holds the folder's lock.
-        """
-        distinct = {self._path(recording): recording for recording in recordings}
-        sizes = {
-            recording: sum(file.size for file in recording.media)
-            for path, recording in distinct.items()
-            if not path.exists()
-        }
-        if not sizes:
-            return
-        for killed in self.folder.glob("*.tmp"):
-            shutil.rmtree(killed)
-        workers, queue = cores(), sorted(sizes, key=sizes.__getitem__, reverse=True)
-        # The last to start take more than their share, so that no core idles as others finish.
-        last = queue[-workers:]
-        share = min(workers, 2 * workers // len(last))
-        stop = threading.Event()
-        with (
-            progress("decode", "B", total=sum(sizes.values()), unit_scale=True) as bar,
-            concurrent.futures.ThreadPoolExecutor(workers) as pool,
-        ):
-
-            def on_read(size: int) -> None:
-                if stop.is_set():
-                    raise concurrent.futures.CancelledError
-                with bar.get_lock():
-                    bar.update(size)
-
-            jobs = [
-                pool.submit(self._store, recording, share if recording in last else 1, on_read)
-                for recording in queue
-            ]
-            try:
-                for job in concurrent.futures.as_completed(jobs):
-                    job.result()
-                bar.update(bar.total - bar.n)  # The containers' own bytes.
-            finally:
-                stop.set()
-                pool.shutdown(cancel_futures=True)
-
-    def _path(self, recording: Recording) -> Path:
-        return self.folder / f"{self.key(recording)}.zip"
-
-    def _store(self, recording: Recording, threads: int, on_read: Callable[[int], None]) -> None:
+    def _store(self, recording: Recording, threads: int, on_read: OnRead) -> Decoded:
         """Writes the recording's file whole, or not at all."""
-        prepare, digest = FramePreparer(self.preprocessing), hashlib.sha256()
+        prepare = FramePreparer(self.preprocessing)
         with tempfile.TemporaryDirectory(dir=self.folder, suffix=".tmp") as scratch:
             player = Player(recording, self.label_fps, Path(scratch), threads, on_read)
             samples = decoding.sample(player.displayed(self.fps), self.fps)
             unfinished = Path(scratch, "frames.zip")
-            with zipfile.ZipFile(unfinished, "w") as archive:
-                for index, (_, rgb) in enumerate(samples):
-                    archive.writestr(f"{index}.jpg", jpeg := prepare(rgb))
-                    digest.update(jpeg)
-                facts = {"samples": len(archive.filelist), "digest": digest.hexdigest()[:32]}
-                archive.comment = json.dumps(facts).encode()
-                archive.writestr("clock", player.clock.to_bytes())
-            unfinished.replace(self._path(recording))
+            frames = frame_files.write(unfinished, (prepare(rgb) for _, rgb in samples))
+            decoded = Decoded(frames, player.clock)
+            # Hashing comes last, so that a file that is no video is refused without being read.
+            self._sources.add(recording, decoded, lambda _: on_read(0))
+            unfinished.replace(FrameFile(self.root, frames.digest).path)
+        return decoded
+
+
+def _on_every_core(
+    store: Callable[[Recording, int, OnRead], Decoded], recordings: Sequence[Recording]
+) -> list[Decoded]:
+    """Runs `store` on each recording, under a progress bar. The first error stops them all."""
+    if not recordings:
+        return []
+    sizes = {r.name: sum(file.size for file in r.media) for r in recordings}
+    workers, queue = cores(), sorted(recordings, key=lambda r: sizes[r.name], reverse=True)
+    # The last to start take more than their share, so that no core idles as others finish.
+    last = {recording.name for recording in queue[-workers:]}
+    share = min(workers, 2 * workers // len(last))
+    stop = threading.Event()
+    with (
+        progress("decode", "B", total=sum(sizes.values()), unit_scale=True) as bar,
+        concurrent.futures.ThreadPoolExecutor(workers) as pool,
+    ):
+
+        def on_read(size: int) -> None:
+            if stop.is_set():
+                raise concurrent.futures.CancelledError
+            with bar.get_lock():
+                bar.update(size)
+
+        jobs = {
+            r.name: pool.submit(store, r, share if r.name in last else 1, on_read) for r in queue
+        }
+        try:
+            for job in concurrent.futures.as_completed(jobs.values()):
+                job.result()
+            bar.update(bar.total - bar.n)  # The containers' own bytes.
+        finally:
+            stop.set()
+            pool.shutdown(cancel_futures=True)
+    return [jobs[recording.name].result() for recording in recordings]

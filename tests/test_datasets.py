@@ -47,8 +47,9 @@ def decoded(monkeypatch):
     names, store = [], FrameCache._store
 
     def noting(cache, recording, *rest):
-        store(cache, recording, *rest)
+        stored = store(cache, recording, *rest)
         names.append(recording.name)
+        return stored
 
     monkeypatch.setattr(FrameCache, "_store", noting)
     return names

@@ -1,72 +1,94 @@
 """Reads a prepared TFDS data set."""
 
 import collections
+import contextlib
 import functools
-import json
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 
 import numpy as np
-import tensorflow_datasets as tfds
 from etils import epath
 
+from ssst_jax.data import data_dir, frame_files, shards
+from ssst_jax.data.checksums import Damaged
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.operation import Operation, Task
+from ssst_jax.data.manifest import Manifest, Shard
+from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.runtime.files import write_json
-from ssst_jax.video.preprocess import Preprocessing, decode_frame
-
-FORMAT_VERSION = 1
-_DEFAULT_CONFIG = ".config/metadata.json"  # Where TFDS looks for a default config.
+from ssst_jax.runtime.files import on_bucket
+from ssst_jax.runtime.progress import note
+from ssst_jax.video.preprocess import decode_frame
 
 
 class PreparedData:
-    """One build of a data set, in its `<name>/<config>/<version>` folder."""
+    """One build of a data set, in its `<name>/<config>/<version>` folder.
 
-    def __init__(self, folder: epath.PathLike) -> None:
+    A shard that proves damaged is written again from the frame cache. If that lacks the frames,
+    `prepare_again` is called to restore them from the source.
+    """
+
+    def __init__(
+        self, folder: epath.PathLike, prepare_again: Callable[[], object] | None = None
+    ) -> None:
         folder = epath.Path(folder)
-        if not (folder / "metadata.json").exists():
+        if not _is_build(folder):
             raise UserError(f"{folder}: no prepared data set here. Prepare it again with --source.")
-        metadata = json.loads((folder / "metadata.json").read_text())
-        if metadata.get("format_version") != FORMAT_VERSION:
-            raise UserError(f"{folder}: not in a format that this version reads. Upgrade ssst-jax.")
-        self.folder = folder.resolve()
-        self.task = Task(
-            tuple(metadata["phases"]),
-            metadata["fps"],
-            metadata["order_known"],
-            Preprocessing.from_json(metadata["preprocessing"]),
-        )
+        self.folder = folder if on_bucket(folder) else folder.resolve()
+        self._prepare_again = prepare_again
+        stored = Manifest.load(self.folder)
+        if path := stored.damaged_info(self.folder):
+            note(str(Damaged(path, "it is damaged or missing, so only ssst can read this build")))
+        self.task = stored.task
+        self._shards = collections.defaultdict(list)
+        for shard in stored.shards:
+            self._shards[shard.entry.name].append(shard)
         # Builds in one data folder share features. A build that was copied out keeps its own.
-        root = self.folder.parent.parent.parent
-        cache = (root if (root / "frame_cache").exists() else self.folder) / "feature_cache"
+        self._root = _data_root(self.folder)
+        cache = str((self._root or self.folder) / "feature_cache")
         self.operations: list[Operation] = []
-        self._rows: dict[str, range] = {}  # Each recording's examples within its split.
-        split_sizes: collections.Counter[str] = collections.Counter()
-        for entry in metadata["recordings"]:
-            ids, counts = np.transpose(entry["runs"])
-            labels, split = np.repeat(ids, counts), entry["split"]
-            self._rows[entry["name"]] = range(split_sizes[split], split_sizes[split] + len(labels))
-            split_sizes[split] += len(labels)
-            jpegs = functools.partial(self._jpegs, split, self._rows[entry["name"]])
-            name, digest, group = entry["name"], entry["digest"], entry.get("group")
-            self.operations.append(Operation(name, labels, digest, jpegs, split, str(cache), group))
+        for entry in stored.entries:
+            jpegs = functools.partial(self._jpegs, entry.name)
+            identity = entry.name, entry.labels.copy(), entry.digest
+            self.operations.append(Operation(*identity, jpegs, entry.split, cache, entry.group))
 
     def frame(self, operation: Operation, index: int, size: int) -> np.ndarray:
         """One sample of a recording: uint8 [size, size, 3]."""
-        rows = self._rows[operation.name][index : index + 1]
-        return decode_frame(next(self._jpegs(operation.split, rows)), size)
+        return decode_frame(next(self._jpegs(operation.name, index)), size)
 
-    @functools.cached_property
-    def _builder(self) -> tfds.core.DatasetBuilder:
-        return tfds.builder_from_directory(self.folder)
+    def _jpegs(self, name: str, index: int = 0) -> Iterator[bytes]:
+        """A recording's frames from `index` on."""
+        for shard in self._shards[name]:
+            if index not in shard.samples:
+                continue
+            path = self.folder / shard.filename
+            try:
+                for jpeg in shards.read(path, shard, index):
+                    yield jpeg
+                    index += 1
+            except Damaged:
+                if not self._mend(shard):
+                    raise
+                yield from shards.read(path, shard, index)
+                index = shard.samples.stop
 
-    def _jpegs(self, split: str, indices: range) -> Iterator[bytes]:
-        source = self._builder.as_data_source(split, decoders={"image": tfds.decode.SkipDecoding()})
-        for first in range(0, len(indices), 256):
-            for example in source.__getitems__(list(indices[first : first + 256])):
-                yield example["image"]
+    def _mend(self, shard: Shard) -> bool:
+        """Tries to write a shard again."""
+        # With no checksums, the damage may be in the labels that the shard was compared with.
+        if not shard.entry.checksums or self._root is None or on_bucket(self._root):
+            return False
+        cached = frame_files.FrameFile(Path(self._root), shard.entry.digest)
+        if not cached.holds(shard.samples):
+            with contextlib.suppress(OSError):
+                cached.path.parent.mkdir(exist_ok=True)
+                cached.request.touch()
+            if self._prepare_again:
+                self._prepare_again()
+            if not cached.holds(shard.samples):
+                return False
+        shards.write(self.folder, shard, cached.read(shard.samples))
+        note(f"{self.folder / shard.filename} was damaged or missing, and has been written again.")
+        return True
 
     def summary(self) -> str:
         """A line per recording: its split, length, labelled share and phases."""
@@ -84,26 +106,14 @@ class PreparedData:
         return "\n".join([*lines, f"Phases: {legend or 'none'}", f"Prepared in {self.folder}"])
 
 
-def data_root(data_dir: str | os.PathLike[str] | None) -> epath.Path:
-    """The TFDS data folder: `data_dir`, else `$TFDS_DATA_DIR`, else `~/tensorflow_datasets`."""
-    return epath.Path(
-        data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets"
-    ).expanduser()
-
-
-def make_default(folder: epath.Path) -> None:
-    """Makes the build in `folder` the one that its data set's bare name opens."""
-    write_json(folder.parent.parent / _DEFAULT_CONFIG, {"default_config_name": folder.parent.name})
-
-
 def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
     """Opens the build that `config.data_dir` is, or the last one prepared in it.
 
     The last build is sought for `config.dataset`, or else among `datasets`.
     """
-    root = data_root(config.data_dir)
+    root = data_dir.data_root(config.data_dir)
     wanted = [config.dataset] if config.dataset else datasets
-    data = PreparedData(root if (root / "dataset_info.json").exists() else _latest(root, wanted))
+    data = PreparedData(root if _is_build(root) else data_dir.last_build(root, wanted))
     if config.fps not in (None, data.task.fps) or config.phases not in (None, data.task.phases):
         raise UserError(
             f"{data.folder} was prepared at {data.task.fps:g} fps, with the phases "
@@ -114,19 +124,15 @@ def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
     return data
 
 
-def default_build(root: epath.Path, dataset: str) -> epath.Path | None:
-    """The folder of the data set's last build."""
-    pointer = root / dataset / _DEFAULT_CONFIG
-    if not pointer.exists():
+def _is_build(folder: epath.Path) -> bool:
+    """Whether the folder is a TFDS build, even if it has lost a file."""
+    return any((folder / name).exists() for name in ("dataset_info.json", "features.json"))
+
+
+def _data_root(folder: epath.Path) -> epath.Path | None:
+    """The data folder that a build was prepared in, if it still lies there."""
+    root = folder.parent.parent.parent
+    if on_bucket(folder) and len(root.parts) < 3:  # Above its own bucket: ("/", "gs").
         return None
-    config = json.loads(pointer.read_text())["default_config_name"]
-    return root / dataset / config / f"{FORMAT_VERSION}.0.0"
-
-
-def _latest(root: epath.Path, wanted: Iterable[str]) -> epath.Path:
-    builds = {name: folder for name in wanted if (folder := default_build(root, name))}
-    if not builds:
-        raise UserError(f"{root}: no data set is prepared here. Give --source, or --data_dir.")
-    if len(builds) > 1:
-        raise UserError(f"{root} holds {some(builds)}. Choose one with --dataset.")
-    return builds.popitem()[1]
+    caches = frame_files.FOLDER, data_dir.SOURCE_CACHE
+    return root if any((root / name).exists() for name in caches) else None

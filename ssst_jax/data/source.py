@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 import unicodedata
 import zipfile
 import zlib
@@ -24,6 +25,7 @@ VIDEO_SUFFIXES = (
 )
 MAX_FILE_BYTES = 500 << 30
 MAX_ZIP_EXPANSION = 100  # Of a whole archive, once it unpacks to over 1 GB.
+FILE_TIME_STEP = 2.0  # Seconds, on FAT. Other file systems have finer steps.
 
 _NOT_LABELS = re.compile(r".*([-_]timestamp|-tool|_probabilities)|readme|licen[cs]e", re.IGNORECASE)
 
@@ -45,7 +47,7 @@ class SourceFile:
     root: Path
     path: PurePosixPath  # Relative to `root`.
     size: int
-    stamp: str  # Changes whenever the content does.
+    stamp: str  # Costs no reading, and changes whenever the content does (and at other times).
     archive: zipfile.ZipFile | None = None
     entry: str = ""
 
@@ -77,6 +79,16 @@ class SourceFile:
     def subject(self) -> str:
         """The name of the recording that a table is about."""
         return re.sub(r"(-phase)?(_pred)?$", "", plain_name(self.path.stem), flags=re.IGNORECASE)
+
+    def has_changed(self) -> bool:
+        """Whether the file has been touched since it was listed."""
+        return self.archive is None and _stamp(self.location, self.location.stat()) != self.stamp
+
+    def is_settled(self) -> bool:
+        """Whether any further edit would change the stamp, though file times advance in steps."""
+        if self.archive is not None:
+            return True
+        return abs(time.time() - self.location.stat().st_ctime) > FILE_TIME_STEP
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -162,8 +174,13 @@ def _folder_files(root: Path) -> Iterator[SourceFile]:
                     raise UserError(f"{path}: the link leads nowhere. Mend it or remove it.")
                 continue
             status = path.stat()
-            stamp = f"{path.resolve()} {status.st_mtime_ns} {status.st_ctime_ns}"
+            stamp = _stamp(path, status)
             yield SourceFile(root, PurePosixPath(path.relative_to(root)), status.st_size, stamp)
+
+
+def _stamp(path: Path, status: os.stat_result) -> str:
+    """A program can set a file's modification time back, but not its change time."""
+    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _zip_files(root: Path) -> Iterator[SourceFile]:
@@ -182,4 +199,5 @@ def _zip_files(root: Path) -> Iterator[SourceFile]:
     for entry in archive.infolist():
         path = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/"))
         if not entry.is_dir() and not any(map(_hidden, path.parts)):
-            yield SourceFile(root, path, entry.file_size, f"{entry.CRC}", archive, entry.filename)
+            stamp = f"{entry.filename} {entry.date_time} {entry.CRC}"
+            yield SourceFile(root, path, entry.file_size, stamp, archive, entry.filename)

@@ -1,5 +1,8 @@
 """Gets the data that a command was given."""
 
+import functools
+from pathlib import Path
+
 from ssst_datasets import registry
 from ssst_jax.data import prepared
 from ssst_jax.data.config import DataConfig
@@ -11,9 +14,15 @@ def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedDat
     """Prepares `config.source`. With no source, opens the last that was prepared `as_default`."""
     if config.source is None:  # No builder is imported, since training hosts may lack PyAV.
         return prepared.find(config, registry.BUILDERS)
-    dataset = config.dataset or registry.recognised(list_files(config.source))
+    again = functools.partial(_build, config.source, config, as_default=False)
+    return prepared.PreparedData(_build(config.source, config, as_default), prepare_again=again)
+
+
+def _build(source: Path, config: DataConfig, as_default: bool) -> str:
+    """Returns the build's folder."""
+    dataset = config.dataset or registry.recognised(list_files(source))
     builder = registry.builder_class(dataset)(
-        source=config.source,
+        source=source,
         fps=config.fps,
         phases=config.phases,
         label_fps=config.label_fps,
@@ -22,4 +31,4 @@ def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedDat
     for message in builder.notes:
         note(message)
     builder.download_and_prepare(as_default=as_default)
-    return prepared.PreparedData(builder.data_dir)
+    return builder.data_dir

@@ -1,0 +1,51 @@
+"""Finds and clears what a killed `prepare` left unfinished, and nothing else."""
+
+import contextlib
+import re
+from pathlib import Path
+
+from ssst_datasets.builds import CONFIG_NAME
+from ssst_jax.data import frame_files
+from ssst_jax.data.data_dir import TFDS_VERSION
+
+_SCRATCH = r"tmp[a-z0-9_]{8}\.tmp"  # As `tempfile` names them.
+_STAGED = rf"incomplete\.[A-Z0-9]{{6}}_{re.escape(TFDS_VERSION)}"
+_BUILD_FILE = (
+    r"\w+-\w+\.array_record-\d{5,}-of-\d{5,}"
+    r"|(dataset_info|features|metadata)\.json|phase\.labels\.txt|LICENSE"
+)
+
+
+def find(root: Path, dataset: str) -> list[Path]:
+    """Unfinished files, each before its folder. A running `prepare` has such files too."""
+    found = []
+    for scratch in _folders(root / frame_files.FOLDER, _SCRATCH):
+        found += _ours(scratch, rf"frames\.zip|{_SCRATCH}")
+    for config in _folders(root / dataset, CONFIG_NAME.pattern):
+        for staged in _folders(config, _STAGED):
+            found += _ours(staged, rf"{_BUILD_FILE}|\.({_BUILD_FILE})\.\d+\.tmp")
+    return found
+
+
+def clear(root: Path, dataset: str) -> None:
+    """The caller holds the frame cache's lock, so no other `prepare` is running."""
+    for path in find(root, dataset):
+        with contextlib.suppress(OSError):  # It may be another user's.
+            if not path.is_dir():
+                path.unlink()
+                continue
+            path.rmdir()
+            if CONFIG_NAME.fullmatch(path.parent.name):
+                path.parent.rmdir()  # If it holds no finished build.
+
+
+def _folders(parent: Path, pattern: str) -> list[Path]:
+    named = (path for path in parent.glob("*") if re.fullmatch(pattern, path.name))
+    return [path for path in named if path.is_dir() and not path.is_symlink()]
+
+
+def _ours(folder: Path, pattern: str) -> list[Path]:
+    """The files that have our names, and the folder too if it holds no others."""
+    held = list(folder.glob("*"))
+    ours = [path for path in held if re.fullmatch(pattern, path.name) and not path.is_dir()]
+    return [*ours, folder] if ours == held else ours
