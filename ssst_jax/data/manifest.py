@@ -169,11 +169,15 @@ class Manifest:
             manifest = cls._from_fields(stored | added | {"shard_sizes": {}, "info_checksums": {}})
             ids = {phase for entry in manifest.entries for phase, _ in entry.runs}
             known = ids <= {UNLABELLED, *range(len(manifest.task.phases))}
+            phase_words = " ".join(manifest.task.phases).encode().split()
             agree = known and manifest.shard_lengths == lengths
         except (KeyError, TypeError, ValueError) as error:
             raise Damaged(folder / FILENAME) from error
         if not agree:
             raise Damaged(folder / FILENAME, f"it or {info_path.name} is damaged")
+        names = folder / "phase.labels.txt"
+        if names.exists() and names.read_bytes().split() != phase_words:
+            raise Damaged(folder / FILENAME, f"it or {names.name} is damaged")
         return manifest
 
 

@@ -93,4 +93,4 @@ def _checked_jpegs(
 
 def _reason(error: Exception) -> str:
     """The first clause of ArrayRecord's message, which goes on to give paths and offsets."""
-    return re.split(r"[;\n]", str(error))[0]
+    return re.split(r"[;\n]", str(error))[0] or "not a whole ArrayRecord file"
