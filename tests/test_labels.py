@@ -4,8 +4,10 @@ import io
 import numpy as np
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from ssst_jax.labels import registry, timing
+from ssst_jax.labels import naming, registry, timing
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import CHOLEC80, M2CAI16, parse_phases
 from ssst_jax.runtime.errors import UserError
@@ -17,8 +19,11 @@ EXPECTED = [0] * 62 + [1] * 38
 
 def ids(content, name="x.csv", phases=PHASES, seconds=100):
     table = registry.read(name, content.encode() if isinstance(content, str) else content)
-    rate = timing.units_per_second(table, None, video_fps=25)
-    return timing.to_intervals(table, phases, rate).at(np.arange(seconds)).tolist()
+    return (
+        timing.to_intervals(table, phases, timing.timebase(table, 25))
+        .at(np.arange(seconds))
+        .tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -97,6 +102,8 @@ def test_gaps_are_unlabelled():
         ("start,end,phase\n0,10,0\n9,20,1", "row 3: it starts at 9, but row 2 lasts until 10"),
         ("start,end,phase\n900,1.200,0", "row 2: it ends at 1.2, before its start"),
         ("start,end,phase\n0,ten,0", "row 2: 'ten' is not a time"),
+        ("start,phase\n9:15 AM,0", "row 2: '9:15 AM' is a time of day"),
+        ("start,phase\n2024-03-01 09:15:00,0", "is a time of day"),
         ("start,end,phase\n0,1:75,0", "row 2: '1:75' is not a time"),
         ('start,end,phase,note\n0,5,0,"5 mm\n5,9,1,x', 'row 2: a " is not closed'),
         ("start,end_ms,phase\n0,5000,0", "if 'end_ms' gives each phase's end"),
@@ -142,41 +149,237 @@ def test_a_long_table_names_its_first_fault(rows, message):
         ids("start,end,phase\n" + above + rows)
 
 
-@pytest.mark.parametrize("seed", range(30))
-def test_any_labelling_reads_back_from_any_table(seed):
-    rng = np.random.default_rng(seed)
-    truth = np.repeat(np.append(0, rng.integers(-1, 7, 12)), rng.integers(1, 400, 13))
-    spell = [str, str.upper, lambda name: str(CHOLEC80.index(name))][rng.integers(3)]
-    clock = [str, lambda t: f"{t // 60}:{t % 60:02}", lambda t: f"{t}.0"][rng.integers(3)]
-    names, separator = [*map(spell, CHOLEC80), ""], rng.choice(list(",;\t"))
-    spans = [(clock(a), clock(b), names[k]) for a, b, k in runs(truth)]
-    tables = [
-        [("start", "end", "phase"), *(span for span in spans if span[2])],
-        [("start", "phase"), *((start, name) for start, _, name in spans)],
-        [("frame", "phase"), *((str(25 * t), names[k]) for t, k in enumerate(truth))],
-    ]
-    for rows in tables:
-        order = rng.permutation(len(rows[0]))
-        text = "\n".join(separator.join(row[column] for column in order) for row in rows)
-        assert ids(text, phases=CHOLEC80, seconds=len(truth)) == truth.tolist()
-
-
 def test_phase_order_is_a_data_sets_or_else_the_usual_one():
     def inferred(*operations):
         texts = [
             "start,phase\n" + "".join(f"{t},{n}\n" for t, n in enumerate(o)) for o in operations
         ]
-        return timing.infer_phases([registry.read("x.csv", text.encode()) for text in texts])
+        return naming.infer_phases([registry.read("x.csv", text.encode()) for text in texts])
 
     assert inferred(["clipping cutting", "Preparation"]) == CHOLEC80
     assert inferred(["TrocarPlacement"]) == M2CAI16
     assert inferred("zyx", "ZXY", "zyx") == ("z", "y", "x")
     assert inferred(["10", "2"]) == ("2", "10")
     assert inferred(["Insufflation", "Desufflation"], ["Insufflation"])[1] == "Desufflation"
-    with pytest.raises(UserError, match="row 2: 'Disection' occurs only here"):
+    with pytest.raises(UserError, match="row 2: 'Disection' looks like another spelling"):
         inferred(["Dissection"], ["Disection"], ["Dissection"])
     assert inferred(["Preparation"], ["3"]) == CHOLEC80
     with pytest.raises(UserError, match="ids among names"):
         inferred("ab", "01")
     with pytest.raises(UserError, match="different names"):
         parse_phases("a,A")
+
+
+@pytest.mark.parametrize(
+    "blank",
+    [
+        *("\N{EN DASH}", "\N{EM DASH}", "--", "?", "NULL", "None", "n.a.", "<NA>", "#N/A", "\\N"),
+        *("(blank)", "Unlabeled", "-1.0", "-2", "\N{MINUS SIGN}2", "-100", "'-2"),
+    ],
+)
+def test_every_way_to_write_no_label_is_unlabelled(blank):
+    text = f"start,end,phase\n0,1,1\n1,2,{blank}\n2,3,2\n3,4,100"
+    phases = naming.infer_phases([registry.read("x.csv", text.encode())])
+    assert phases == ("1", "2", "100")
+    assert ids(text, phases=phases, seconds=4) == [0, -1, 1, 2]
+
+
+def test_a_listed_phase_may_be_called_none():
+    assert ids("start,phase\n0,None\n1,cut", phases=("cut", "None"), seconds=2) == [1, 0]
+
+
+def test_utf8_is_never_taken_for_another_encoding():
+    assert registry.read("x.csv", "start,phase\n0,a→b\n5,✓ 5°".encode()).names == ["a→b", "✓ 5°"]
+
+
+def test_numbered_steps_stay_apart():
+    assert ids("start,phase\n0,1-2\n1,12", phases=("12", "1-2"), seconds=2) == [1, 0]
+
+
+@pytest.mark.parametrize("cell", ["#REF!", "\N{DITTO MARK}"])
+def test_a_broken_formula_or_a_ditto_mark_is_no_phase(cell):
+    with pytest.raises(UserError, match=r"row 3: .* is no phase"):
+        naming.infer_phases([registry.read("x.csv", f"start,phase\n0,a\n5,{cell}".encode())])
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        *("phase,prediction", "phase,predicted_phase", "gt,pred", "truth,phase", "y_true,y_pred"),
+        *("label,pred_label", "Phase,PhasePred", "ground truth,phase", "phase,model"),
+        *("phase,pred_online", "actual,phase"),
+    ],
+)
+@pytest.mark.parametrize("names", ["ab", "01"])
+def test_each_side_reads_its_own_column(header, names):
+    a, b = names
+    text = f"start,{header}\n0,{a},{a}\n5,{b},{a}\n9,{b},{b}".encode()
+    assert registry.read("x.csv", text).spans.name.tolist() == [a, b, b]
+    assert registry.read("x.csv", text, as_prediction=True).spans.name.tolist() == [a, a, b]
+
+
+@pytest.mark.parametrize("heading", ["TeCNO", "corrected", "label", "phase (rater 2)"])
+@pytest.mark.parametrize("as_prediction", [False, True])
+def test_two_opinions_are_not_chosen_between(heading, as_prediction):
+    text = f"start,phase,{heading}\n0,a,a\n5,b,a".encode()
+    with pytest.raises(UserError, match="different labels in column 'phase', column"):
+        registry.read("x.csv", text, as_prediction)
+
+
+@pytest.mark.parametrize(
+    "column",
+    ["model net net", "target duct liver", "next_phase b a", "title A Long", "pred_prob 0.5 1"],
+)
+@pytest.mark.parametrize("as_prediction", [False, True])
+def test_other_columns_are_passed_over(column, as_prediction):
+    text = "start,phase,{}\n0,a,{}\n5,b,{}".format(*column.split()).encode()
+    assert registry.read("x.csv", text, as_prediction).names == ["a", "b"]
+
+
+def test_an_empty_prediction_does_not_fall_back_on_the_truth():
+    with pytest.raises(UserError, match="no predicted row"):
+        registry.read("x.csv", b"start,phase,pred\n0,a,\n5,b,", as_prediction=True)
+
+
+def saved(workbook):
+    workbook.save(content := io.BytesIO())
+    return content.getvalue()
+
+
+def workbook_of(**sheets):
+    workbook = openpyxl.Workbook()
+    workbook.remove(workbook.active)
+    for title, rows in sheets.items():
+        sheet = workbook.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    return workbook
+
+
+HEADER = ("start", "end", "phase")
+ROWS = [HEADER, (0, 61.5, 0), (61.5, 100, 1)]
+EXAMPLE = [HEADER, (0, 100, 1)]
+
+
+@pytest.mark.parametrize("state", ["hidden", "veryHidden"])
+def test_hidden_sheets_are_passed_over(state):
+    workbook = workbook_of(Example=EXAMPLE, Labels=ROWS)
+    workbook["Example"].sheet_state, workbook.active = state, 1
+    assert ids(saved(workbook), "x.xlsx") == EXPECTED
+
+
+def test_several_visible_tables_must_agree():
+    harmless = workbook_of(Ids=list(enumerate(PHASES)), Form=[HEADER], Labels=ROWS, Copy=ROWS)
+    assert ids(saved(harmless), "x.xlsx") == EXPECTED
+    with pytest.raises(UserError, match=r"^x\.xlsx.*sheet 'Example'.*sheet 'Labels'"):
+        ids(saved(workbook_of(Example=EXAMPLE, Labels=ROWS)), "x.xlsx")
+
+
+def test_hidden_rows_and_columns():
+    example = workbook_of(S=EXAMPLE + ROWS[1:])
+    example["S"].row_dimensions[2].hidden = True
+    assert ids(saved(example), "x.xlsx") == EXPECTED
+    older = workbook_of(S=[("phase", *HEADER), *((1, *row) for row in ROWS[1:])])
+    older["S"].column_dimensions["A"].hidden = True
+    assert ids(saved(older), "x.xlsx") == EXPECTED
+    unclear = workbook_of(S=ROWS)
+    unclear["S"].row_dimensions[2].hidden = True
+    with pytest.raises(UserError, match="Unhide them"):
+        ids(saved(unclear), "x.xlsx")
+    unclear["S"].auto_filter.ref = "A1:C3"
+    unclear["S"].auto_filter.add_filter_column(2, ["1"])
+    assert ids(saved(unclear), "x.xlsx") == EXPECTED
+
+
+@pytest.mark.parametrize("short", ["h:mm", "h:mm;@", "hh:mm", "[h]:mm", "[$-409]h:mm;@"])
+@pytest.mark.parametrize("long", ["[h]:mm:ss", "[h]:mm", "h:mm"])
+def test_minutes_and_seconds_that_excel_took_for_hours(short, long):
+    times = [(0, short), (11 * 60 + 13, short), (24 * 60 + 30, long), (75 * 60 + 10, long)]
+    workbook = workbook_of(S=[("start", "phase"), *((t / 1440, "a") for t, _ in times)])
+    for (cell,), (_, layout) in zip(workbook["S"]["A2:A5"], times, strict=True):
+        cell.number_format = layout
+    assert registry.read("x.xlsx", saved(workbook)).spans.start.tolist() == [t for t, _ in times]
+
+
+def test_the_same_once_excel_has_saved_it_as_text():
+    text = b"start,phase\n0:00,a\n23:59,b\n24:30:00,a\n1:02:10,b"
+    assert registry.read("x.csv", text).spans.start.tolist() == [0, 1439, 1470, 3730]
+
+
+def test_seconds_that_a_format_hides_still_count():
+    workbook = workbook_of(S=[("start", "phase"), (0, 0), (datetime.time(0, 1, 2), 1)])
+    workbook["S"]["A3"].number_format = "h:mm"
+    assert ids(saved(workbook), "x.xlsx") == EXPECTED
+
+
+def test_a_formatted_cell_far_away_costs_nothing():
+    workbook = workbook_of(S=ROWS)
+    workbook["S"]["XFD1048576"].number_format = "0.00"
+    assert ids(saved(workbook), "x.xlsx") == EXPECTED
+
+
+@st.composite
+def labellings(draw):
+    """Phase ids per second, of which the first and last are labelled."""
+    spans = draw(st.lists(st.tuples(st.integers(-1, 6), st.integers(1, 400)), max_size=8))
+    return np.repeat(*zip((0, 2), *spans, (6, 2), strict=True))
+
+
+@settings(max_examples=60)
+@given(
+    truth=labellings(),
+    spell=st.sampled_from([str, str.upper, lambda name: str(CHOLEC80.index(name))]),
+    clock=st.sampled_from([str, "{}.0".format, lambda t: f"{t // 60}:{t % 60:02}"]),
+    blank=st.sampled_from(["", "-", "NULL", "-1"]),
+    separator=st.sampled_from([",", ";", "\t", "|", "xlsx"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
+    order=st.permutations(range(3)),
+)
+def test_any_labelling_reads_back_from_any_table(
+    truth, spell, clock, blank, separator, encoding, order
+):
+    names = [*map(spell, CHOLEC80), blank]
+    spans = [(clock(a), clock(b), names[k]) for a, b, k in runs(truth)]
+    tables = [
+        [HEADER, *(span for span in reversed(spans) if span[2])],
+        [("start", "phase", "surgeon"), *((start, name, "AB") for start, _, name in spans)],
+        [("frame", "phase", "note"), *((str(25 * t), names[k], "") for t, k in enumerate(truth))],
+    ]
+    for table in tables[: 2 if separator == "xlsx" else 3]:
+        rows = [[row[column] for column in order] for row in table]
+        file, content = "x.csv", "\n".join(map(separator.join, rows)).encode(encoding)
+        if separator == "xlsx":
+            file, content = "x.xlsx", saved(workbook_of(S=rows))
+        assert ids(content, file, CHOLEC80, len(truth)) == truth.tolist()
+
+
+CELLS = st.sampled_from(
+    [*HEADER, "frame", "pred", "", '"', "0", "1", "25", "-1", "1:30", "1e99", "9" * 400, "\0", "²"]
+)
+
+
+@settings(max_examples=300)
+@given(
+    header=st.sampled_from(["", "start,end,phase\n", "frame,phase,pred\n", "start,phase,x\n"]),
+    rows=st.lists(st.lists(CELLS, min_size=1, max_size=4), max_size=4),
+)
+def test_any_text_gives_ordered_intervals_or_a_message(header, rows):
+    try:
+        table = registry.read("x.csv", (header + "\n".join(map(",".join, rows))).encode())
+        read = timing.to_intervals(table, naming.infer_phases([table]), timing.timebase(table, 1))
+    except UserError as error:
+        assert str(error).startswith("x.csv") and "damaged" not in str(error)
+    else:
+        edges = np.column_stack([read.starts, read.ends]).ravel()
+        assert (edges[:-1] <= edges[1:]).all()
+
+
+@settings(max_examples=80)
+@given(place=st.floats(0, 1, exclude_max=True), bits=st.integers(1, 255), cut=st.booleans())
+def test_a_damaged_workbook_gives_its_labels_or_a_message(place, bits, cut):
+    content = bytearray(saved(workbook_of(S=ROWS)))
+    content[index := int(place * len(content))] ^= bits
+    try:
+        assert ids(bytes(content[:index] if cut else content), "x.xlsx") == EXPECTED
+    except UserError as error:
+        assert str(error).startswith("x.xlsx")

@@ -78,7 +78,7 @@ def test_names_stay_text_in_a_spreadsheet_and_read_back():
     names = ("=SUM(A1)", 'cut, "deep"')
     text = ssst_jax.Timeline(names, 0.5, np.eye(2)).to_csv()
     assert text.splitlines()[1] == "0,2,'=SUM(A1)"
-    intervals = to_intervals(registry.read("x.csv", text.encode()), names, 1)
+    intervals = to_intervals(registry.read("x.csv", text.encode()), names, lambda seconds: seconds)
     assert intervals.at(np.arange(5)).tolist() == [0, 0, 1, 1, -1]
 
 

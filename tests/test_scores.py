@@ -96,7 +96,7 @@ def test_any_table_can_be_the_prediction(scored, prediction):
         ({"v_pred.csv": "start,end,phase\n0,94,a"}, "predicts nothing at 99 s"),
         ({"v_pred.csv": "start,end,phase\n0,40,a\n42,100,b"}, "predicts nothing at 40 s"),
         ({"v_pred.csv": "start,end,phase\n0,100,z"}, "row 2: 'z' is not one of the phases"),
-        ({"v_pred.csv": "start,end,phase\n0,2500,a"}, "Give both in the same unit"),
+        ({"v_pred.csv": "start,end,phase\n0,2500,a"}, "add a row with no phase that reaches 2500"),
         ({"v_pred.csv": "start,end,phase\n0,100,1"}, "--phases"),
         ({"v_pred.csv": "frame,phase\n0,a\n1,a\n2,b"}, "--label_fps"),
     ],
@@ -115,3 +115,109 @@ def test_tables_of_one_length_are_compared_row_by_row(scored, tmp_path):
     per_frame(tmp_path / "v.txt", [0, 0, 1, 1], step=25)
     per_frame(tmp_path / "v_pred.txt", [0, 1, 1, 1])
     assert scored({})["strict"]["accuracy"]["mean"] == 75
+
+
+def starts(*rows):
+    return "start,phase\n" + "\n".join(rows)
+
+
+WHOLE = "start,end,phase\n0,700,a\n700,1800,b"
+
+
+@pytest.mark.parametrize(
+    ("faulty", "cause"),
+    [
+        (starts("0,a", "11.2,b", "29.5,"), "minutes"),
+        (starts("0,a", "11.2,b"), "minutes"),
+        ("start,end,phase\n0,11.2,a\n11.2,30,b", "minutes"),
+        (starts("9:15,a", "9:26,b"), "times of day"),
+        (starts("09:15:00,a", "09:26:40,b", "09:45:00,"), "times of day"),
+        (starts("00:00:00,a", "11:13:00,b", "29:59:00,"), "Excel"),
+        (starts("0,a", "17501,b", "45000,"), "frame numbers"),
+    ],
+)
+@pytest.mark.parametrize("files", [("v.csv", "v_pred.csv"), ("v_pred.csv", "v.csv")])
+def test_the_file_in_other_units_is_the_one_blamed(scored, faulty, cause, files):
+    message = scored(dict(zip(files, (faulty, WHOLE), strict=True)), fails=True)
+    assert f"{files[0]}, row" in message and cause in message
+
+
+@pytest.mark.parametrize("end", ["0,650,a", "0,700,a", "0,702,a", "0,700,a\n700,1800,"])
+def test_a_prediction_must_reach_into_an_open_last_phase(scored, end):
+    files = {"v.csv": starts("0,a", "700,b"), "v_pred.csv": f"start,end,phase\n{end}"}
+    assert "Predict the whole video" in scored(files, fails=True)
+
+
+def test_an_open_last_phase_ends_with_the_prediction(scored):
+    files = {"v.csv": starts("0,a", "50,b"), "v_pred.csv": starts("0,a", "60,b", "100,")}
+    assert scored(files)["strict"]["accuracy"]["mean"] == 90
+
+
+def test_as_many_rows_of_other_frames_are_not_the_same_samples(scored):
+    truth, prediction = ([0, 25, 50, 500, 525], [0, 25, 50, 75, 100])
+    files = {
+        name: "frame,phase\n" + "".join(f"{frame},a\n" for frame in frames)
+        for name, frames in (("v.csv", truth), ("v_pred.csv", prediction))
+    }
+    assert "predicts nothing at 20 s" in scored(files, fails=True)
+
+
+@pytest.mark.parametrize(
+    ("truth", "prediction", "flags", "blamed"),
+    [
+        ([1, 2, 3, 3], [0, 1, 2, 2], [], "v.txt"),
+        ([0, 0, 1, 2], [1, 1, 2, 2], [], "v_pred.txt"),
+        ("aabc", [1, 1, 2, 2], ["--phases=a,b,c"], "v_pred.txt"),
+        ("abcc", [1, 2, 3, 3], ["--phases=a,b,c"], "v_pred.txt"),
+        (CHOLEC80[:4], [1, 2, 3, 4], [], "v_pred.txt"),
+    ],
+)
+def test_ids_that_count_from_one_on_one_side(scored, tmp_path, truth, prediction, flags, blamed):
+    per_frame(tmp_path / "v.txt", truth, step=25)
+    per_frame(tmp_path / "v_pred.txt", prediction, step=25)
+    assert "count from 1" in scored({}, *flags, fails=True).partition(blamed)[2]
+
+
+@pytest.mark.parametrize(
+    ("truth", "prediction", "accuracy"),
+    [([1, 2, 3, 3], [1, 2, 2, 3], 75), ([0, 1, 2, 2], [1, 1, 2, 2], 75), ([0] * 4, [1] * 4, 0)],
+)
+def test_wrong_ids_are_only_wrong_answers(scored, tmp_path, truth, prediction, accuracy):
+    per_frame(tmp_path / "v.txt", truth, step=25)
+    per_frame(tmp_path / "v_pred.txt", prediction, step=25)
+    assert scored({})["strict"]["accuracy"]["mean"] == accuracy
+
+
+@pytest.mark.parametrize(
+    ("order", "seconds", "why"),
+    [
+        ([0, 1, 2, 3], 5, "last only 5 s"),
+        ([0, 1, 2, 3], 20, "last only 20 s"),
+        ([0, 1, 2, 3], [600, 4, 4, 4], "last only 4 s"),
+        ([0, 1, 2] * 3, 60, "keep recurring"),
+        ([3, 2, 1, 0], 60, "order in which they are listed"),
+    ],
+)
+def test_relaxed_scores_need_long_phases_in_a_sequence(order, seconds, why):
+    truth = np.repeat(order, seconds).repeat(5)
+    scores = score({"v": Labelling(truth, truth, 5)}, tuple("abcd"), order_known=True)
+    assert list(scores.protocols) == ["strict"]
+    assert why in scores.to_json()["why_not_relaxed"]
+
+
+def test_the_order_is_asked_for_only_where_it_would_help(ssst, tmp_path):
+    for seconds, asked in ((5, False), (50, True)):
+        for name in ("v.txt", "v_pred.txt"):
+            per_frame(tmp_path / name, "a" * seconds + "b" * seconds, step=25)
+        assert ("--phases" in ssst("score", "--truth", tmp_path, "--pred", tmp_path)) == asked
+
+
+def test_the_rate_is_stated(ssst, scored, tmp_path):
+    for name in ("v.txt", "v_pred.txt"):
+        per_frame(tmp_path / name, [0] * 300 + [1] * 300)
+    flags = "--label_fps=5", "--phases=a,b"
+    result = scored({}, *flags)
+    assert result["fps"] == 5 and "relaxed_official" in result
+    assert "sampled at 5 fps" in ssst("score", "--truth", tmp_path, "--pred", tmp_path, *flags)
+    result = scored({"w.csv": WHOLE, "w_pred.csv": WHOLE}, *flags)
+    assert (result["fps"], result["fps_per_video"]) == (None, {"v": 5, "w": 1})

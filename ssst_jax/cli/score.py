@@ -1,4 +1,4 @@
-"""Scores anyone's predictions under the strict and both relaxed protocols."""
+"""Scores anyone's predictions against labels."""
 
 import json
 
@@ -8,7 +8,7 @@ from ssst_jax.cli import options
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_path(values, "truth", "A folder or zip file of label tables.")
+    options.define_path(values, "truth", "A folder or zip file of label files.")
     options.define_path(values, "pred", "A folder or zip file of predictions, named alike.")
     options.define_labels(values)
     flags.DEFINE_bool("json", False, "Prints JSON in place of tables.", values)
@@ -30,5 +30,5 @@ def run(values: flags.FlagValues) -> None:
         score_tables.confusion,
     ):
         print(table(scores), end="\n\n")
-    if len(scores.protocols) == 1:
-        print("The relaxed protocols need the phases' order: give it with --phases.")
+    if scores.why_not_relaxed:
+        print(scores.why_not_relaxed)

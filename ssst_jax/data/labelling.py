@@ -5,7 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ssst_jax.data.recordings import Recording
-from ssst_jax.labels import timing
+from ssst_jax.labels import naming, timing, units
+from ssst_jax.labels.annotations import Annotations
+from ssst_jax.labels.intervals import Intervals
 from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases
 from ssst_jax.video.clock import Clock
 
@@ -16,20 +18,57 @@ class SourceLabels:
     def __init__(
         self, recordings: Sequence[Recording], phases: Phases | None, label_fps: float | None
     ) -> None:
-        self._tables = {r.name: r.labels.read_labels() for r in recordings if r.labels}
+        self._annotations = {r.name: r.labels.read_labels() for r in recordings if r.labels}
         self._label_fps = label_fps
-        self.phases = phases or timing.infer_phases(list(self._tables.values()))
+        files = list(self._annotations.values())
+        self.phases = phases or naming.infer_phases(files)
         self.order_known = bool(phases or known_phases(self.phases))
-        for table in self._tables.values():
-            timing.check_names(table, self.phases)
+        for file in files:
+            naming.phase_ids(file, self.phases)
+        if not phases:
+            naming.check_counting(files, self.phases)
 
     def ids(self, recording: Recording, clock: Clock, samples: int, fps: float) -> np.ndarray:
         """The phase of each sample: [T]."""
-        table = self._tables.get(recording.name)
-        if table is None:
+        annotations = self._annotations.get(recording.name)
+        if annotations is None:
             return np.full(samples, UNLABELLED)
-        if table.in_frames and recording.frame_numbers:
-            table = timing.shifted(table, -recording.frame_numbers[0])
-        rate = timing.units_per_second(table, self._label_fps, clock.frame_count / clock.seconds)
-        timing.check_length(table, rate, clock.seconds, fps)
-        return timing.to_intervals(table, self.phases, rate).at(np.arange(samples) / fps)
+        seconds_of = _timebase(annotations, recording, clock, self._label_fps)
+        intervals = _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
+        return intervals.at(np.arange(samples) / fps)
+
+
+def labelled_frames(
+    recording: Recording, clock: Clock, label_fps: float | None
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Each row's frame number and time in seconds, if the recording has a per-frame label file."""
+    annotations = recording.labels.read_labels() if recording.labels else None
+    if annotations is None or annotations.frames is None:
+        return None
+    seconds_of = _timebase(annotations, recording, clock, label_fps)
+    _fitted(annotations, tuple(annotations.names), seconds_of, clock)
+    return annotations.frames.astype(int), seconds_of(annotations.frames)
+
+
+def _timebase(
+    annotations: Annotations, recording: Recording, clock: Clock, label_fps: float | None
+) -> timing.Timebase:
+    seconds_of = timing.timebase(annotations, label_fps, clock.seconds_of)
+    # A folder of images starts at its first image, whatever that one's number.
+    first = next(iter(recording.frame_numbers), 0) if annotations.in_frames else 0
+    return lambda numbers: seconds_of(numbers - first)
+
+
+def _fitted(
+    annotations: Annotations,
+    phases: Phases,
+    seconds_of: timing.Timebase,
+    clock: Clock,
+    sample_seconds: float = 0.0,
+) -> Intervals:
+    """The labels on the recording's clock. Refuses any that do not fit its length."""
+    intervals = timing.to_intervals(annotations, phases, seconds_of)
+    row_seconds = np.ptp(seconds_of(np.array([-annotations.step, 0.0])))
+    extent = units.Extent(annotations, intervals)
+    units.check_against_video(extent, clock.seconds, max(sample_seconds, row_seconds))
+    return intervals

@@ -1,23 +1,19 @@
-"""Works out which columns of a label table hold the times and the phase."""
+"""Works out which columns of a label table hold the times and the phases."""
 
 import dataclasses
 import re
 
-from ssst_jax.labels.phases import name_key
+from ssst_jax.labels.phases import name_key, words
+from ssst_jax.labels.times import TIME
 from ssst_jax.runtime.errors import UserError
-
-TIME = re.compile(
-    r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?"  # Hours and minutes.
-    r"((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?)"
-)
 
 _UNITS = r"(?:time)?(?:in)?(?:s|secs?|seconds?|(?:h?h)?mmssf*)?"
 _START, _END = "start|begin|from|onset", "end|stop|finish|to|until|offset"
 # Each role's headings, best first, with no letter case, spaces or punctuation.
 _PHASE = (
     r"phase(?:name|label)",
-    r"(?:surgical|predicted)?phases?",
-    r"phase(?:id|index|number)|label|class|step|stage|pred|prediction",
+    r"(?:surgical)?phases?",
+    r"phase(?:id|idx|index|number)|labels?|class|step|stage",
 )
 _TIMED_START = rf"(?:phase)?(?:{_START})(?:ofphase)?{_UNITS}"
 _TIMED_END = rf"(?:phase)?(?:{_END})(?:ofphase)?{_UNITS}"
@@ -25,24 +21,34 @@ _FRAME = r"frames?(?:id|index|idx|number|num|no|nr)?"
 _STARTS = (_TIMED_START, rf"(?:{_START})frame", _FRAME, rf"(?:time|timestamp|seconds?){_UNITS}")
 _DURATION = rf"(?:duration|length){_UNITS}"
 _LIKE_AN_END = re.compile(r"(?<![a-z])(end|stop|finish|until|duration)", re.IGNORECASE)
+# The words of headings that tell a prediction from the truth.
+_PREDICTED = re.compile(r"y?preds?|predict\w*|y?hat|model|output|estimated?|inferred|argmax")
+_TRUE = re.compile(r"gt|y?true|(ground)?truth|actual|target|reference|gold|annotated|manual")
+_PHASE_WORD = re.compile(r"phases?|labels?|class|y|y?preds?|predict\w*|gt|(ground)?truth|ytrue")
+_FILLERS = {"ground", "surgical", "step", "stage", "name", "id", "idx", "index"}
+_NOT_THE_PHASE = re.compile(
+    r"next|prev(ious)?|following|notes?|comments?|correct|errors?|match|count|prob\w*|conf\w*|score"
+)
 
 
 @dataclasses.dataclass(frozen=True)
 class Columns:
     count: int
-    phase: int
+    phases: dict[int, str]  # The heading of each column that is named as a phase column.
     start: int
     end: int | None = None
     in_frames: bool = False
     per_frame: bool = False
     end_is_duration: bool = False
+    others: dict[int, str] = dataclasses.field(default_factory=dict)  # They may hold phases too.
 
 
 def find_header(file: str, top: list[list[str]]) -> tuple[Columns, int] | None:
     """The columns that a header names, and how many rows come before the data."""
     for number, row in enumerate(top, start=1):
         if columns := _read_header(f"{file}, row {number}", row):
-            return columns, number
+            others = _other_columns(columns, row, top[number:])
+            return dataclasses.replace(columns, others=others), number
     return None
 
 
@@ -59,11 +65,15 @@ def _read_header(place: str, row: list[str]) -> Columns | None:
                 return found[0]
         return None
 
-    if (start := find(*_STARTS)) is None or (phase := find(*_PHASE)) is None:
+    if (start := find(*_STARTS)) is None:
+        return None
+    plain = find(*_PHASE)
+    phases = {x: cell.strip() for x, cell in enumerate(row) if x == plain or _names_its_side(cell)}
+    if not phases:
         return None
     in_frames = "frame" in keys[start]
     if re.fullmatch(_FRAME, keys[start]):
-        return Columns(len(row), phase, start, in_frames=True, per_frame=True)
+        return Columns(len(row), phases, start, in_frames=True, per_frame=True)
     end = find(rf"(?:{_END})frame") if in_frames else find(_TIMED_END, _DURATION)
     for heading in filter(_LIKE_AN_END.search, row if end is None else []):
         raise UserError(
@@ -71,7 +81,36 @@ def _read_header(place: str, row: list[str]) -> Columns | None:
             "the start's unit. If not, give it another name."
         )
     lasts = end is not None and bool(re.fullmatch(_DURATION, keys[end]))
-    return Columns(len(row), phase, start, end, in_frames, end_is_duration=lasts)
+    return Columns(len(row), phases, start, end, in_frames, end_is_duration=lasts)
+
+
+def is_predicted(heading: str) -> bool | None:
+    """Whether a heading speaks of a prediction, or of the truth. None if of neither."""
+    if any(map(_PREDICTED.fullmatch, words(heading))):
+        return True
+    return False if any(map(_TRUE.fullmatch, words(heading))) else None
+
+
+def _names_its_side(heading: str) -> bool:
+    """Whether it can only mean the true or the predicted phase, as `gt` and `model_label` do."""
+    found = set(words(heading)) - _FILLERS
+    if is_predicted(heading) is None or not any(map(_PHASE_WORD.fullmatch, found)):
+        return False
+    return all(_PHASE_WORD.fullmatch(word) or is_predicted(word) is not None for word in found)
+
+
+def _other_columns(columns: Columns, header: list[str], top: list[list[str]]) -> dict[int, str]:
+    """The remaining columns, less those whose heading or first cells show them to be no phases."""
+
+    def may_be_phases(column: int, heading: str) -> bool:
+        taken = column in (columns.start, columns.end, *columns.phases)
+        if taken or any(map(_NOT_THE_PHASE.fullmatch, words(heading))):
+            return False
+        # Any column of small numbers looks like ids, so it takes a heading to suggest that it is.
+        named = is_predicted(heading) is not None or any(map(_PHASE_WORD.fullmatch, words(heading)))
+        return named or not any(TIME.fullmatch(row[column].strip()) for row in top if row[column:])
+
+    return {x: cell.strip() for x, cell in enumerate(header) if may_be_phases(x, cell)}
 
 
 def guess_columns(top: list[list[str]]) -> tuple[Columns, int] | None:
@@ -84,9 +123,9 @@ def guess_columns(top: list[list[str]]) -> tuple[Columns, int] | None:
             return None  # A header that we do not know may name other units.
         first = next(column for column, cell in enumerate(row) if cell.strip())
         if len(cells) == 3 and TIME.fullmatch(cells[1]):
-            return Columns(len(row), first + 2, first, end=first + 1), index
+            return Columns(len(row), {first + 2: ""}, first, end=first + 1), index
         if len(cells) == 2:
             per_frame = cells[0].isdecimal()
-            return Columns(len(row), first + 1, first, None, per_frame, per_frame), index
+            return Columns(len(row), {first + 1: ""}, first, None, per_frame, per_frame), index
         return None
     return None

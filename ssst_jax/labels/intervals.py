@@ -1,4 +1,4 @@
-"""Stretches of time, each with one phase."""
+"""Intervals of time in seconds, each with one phase id."""
 
 import dataclasses
 import itertools
@@ -17,6 +17,15 @@ class Intervals:
     starts: np.ndarray
     ends: np.ndarray
     ids: np.ndarray
+
+    @property
+    def reach(self) -> float:
+        """The last time that is stated: the last end, or the last start where that end is open."""
+        return float(self.ends[-1] if np.isfinite(self.ends[-1]) else self.starts[-1])
+
+    def labelled(self) -> "Intervals":
+        keep = self.ids != UNLABELLED
+        return Intervals(self.starts[keep], self.ends[keep], self.ids[keep])
 
     def at(self, seconds: np.ndarray) -> np.ndarray:
         """The phase id at each time, or UNLABELLED."""

@@ -24,14 +24,32 @@ M2CAI16: Phases = (
 )
 CHOLEC80: Phases = M2CAI16[1:]
 
+_MINUS = "\N{MINUS SIGN}"
+_SIGNIFICANT_DASH = re.compile(r"^[-\u2010-\u2015]\s*(?=\d+$)|(?<=\d)[-_\u2010-\u2015](?=\d)")
+_BLANK = re.compile(
+    rf"[?/.{_MINUS}]*|{_MINUS}\d+|\\n|[#<(\[]?(n[/.]?a|nan|null|none|nil|blank|empty|missing|tbd"
+    r"|unknown|undefined|(un|not)(labell?ed|annotated)|nolabel|notapplicable)[>)\]]?"
+)
+
 
 @functools.lru_cache(maxsize=1024)
 def name_key(name: str) -> str:
     """What is left of a name without its letter case, spaces and stray punctuation."""
     folded = unicodedata.normalize("NFKC", name).casefold().strip().removeprefix("'").rstrip(".")
-    folded = re.sub(r"^(\d+)\.0+$", r"\1", folded)  # An id, as pandas writes it.
+    folded = re.sub(r"^(\W?\d+)\.0+$", r"\1", folded)  # An id, as pandas writes it.
+    folded = _SIGNIFICANT_DASH.sub(_MINUS, folded)
     ignored = ("Zs", "Cc", "Cf", "Pc", "Pd")  # Spaces, controls, underscores and dashes.
     return "".join(letter for letter in folded if unicodedata.category(letter) not in ignored)
+
+
+def words(name: str) -> list[str]:
+    """The words of `true_phase`, `truePhase` or `True phase`, in lower case."""
+    return re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def is_blank(name: str) -> bool:
+    """Whether a name is one of the ways in which people and programs write "no label"."""
+    return bool(_BLANK.fullmatch(name_key(name)))
 
 
 def matches(old: Phases, new: Phases) -> list[list[bool]]:

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import UNLABELLED, Phases
+from ssst_jax.scores import relaxed
 
-RELAXED_SECONDS = 10
 PHASE_METRICS = ("jaccard", "precision", "recall", "f1")
 METRICS = ("accuracy", *PHASE_METRICS, "edit")
 
@@ -53,18 +52,32 @@ class Scores:
     phases: Phases
     protocols: dict[str, Protocol]
     confusion: np.ndarray  # [true K, predicted K], in samples.
+    fps: tuple[float, ...]  # The rate at which each video was sampled.
+    why_not_relaxed: str | None  # A sentence, where the relaxed protocols are left out.
 
     @property
     def strict(self) -> Protocol:
         return self.protocols["strict"]
 
+    @property
+    def sampling(self) -> str:
+        """The sampling rate in words. Relaxed scores change with it."""
+        low, high = min(self.fps), max(self.fps)
+        return f"sampled at {low:g} fps" if low == high else f"sampled at {low:g} to {high:g} fps"
+
     def to_json(self) -> dict[str, Any]:
-        """`{protocol: {metric: {mean, std, per_phase, per_video}}}`, and the confusion matrix."""
+        """`{protocol: {metric: {mean, std, per_phase, per_video}}}`, and what it rests on."""
         result: dict[str, Any] = {
             name: {metric: self._metric_json(protocol, metric) for metric in protocol.per_video}
             for name, protocol in self.protocols.items()
         }
-        return result | {"phases": self.phases, "confusion": self.confusion.tolist()}
+        return result | {
+            "phases": self.phases,
+            "confusion": self.confusion.tolist(),
+            "fps": self.fps[0] if len(set(self.fps)) == 1 else None,
+            "fps_per_video": dict(zip(self.videos, self.fps, strict=True)),
+            "why_not_relaxed": self.why_not_relaxed,
+        }
 
     def _metric_json(self, protocol: Protocol, metric: str) -> dict[str, Any]:
         mean, deviation = protocol.summary(metric)
@@ -80,22 +93,21 @@ class Scores:
 
 
 def score(videos: Mapping[str, Labelling], phases: Phases, order_known: bool) -> Scores:
-    """Scores labelled time. The relaxed protocols need the phases in an agreed order."""
-    count, strict = len(phases), []
-    relaxed: dict[str, list[dict[str, Any]]] = {}
-    confusion = np.zeros((count, count), int)
-    for video in map(Labelling.labelled, videos.values()):
-        strict.append(_strict(video, count))
-        for name, mended in (("relaxed_official", False), ("relaxed_corrected", True)):
-            if order_known:
-                values = _values(video, _forgiven(video, count, mended), count)
-                relaxed.setdefault(name, []).append(values)
-        pairs = video.truth * count + video.predicted
-        confusion += np.bincount(pairs, minlength=count**2).reshape(count, count)
-    protocols = {"strict": Protocol(_stack(strict))}
-    for name, rows in relaxed.items():
+    """Scores labelled time: strictly, and under the relaxed protocols where they suit the truth."""
+    count, labelled = len(phases), [video.labelled() for video in videos.values()]
+    protocols = {"strict": Protocol(_stack([_strict(video, count) for video in labelled]))}
+    why_not = relaxed.why_not([(video.truth, video.fps) for video in labelled], order_known)
+    for name, corrected in relaxed.PROTOCOLS.items() if not why_not else ():
+        rows = [
+            _values(v, relaxed.correct(v.truth, v.predicted, v.fps, count, corrected), count)
+            for v in labelled
+        ]
         protocols[name] = Protocol(_stack(rows), propagated=("jaccard", "recall"))
-    return Scores(tuple(videos), phases, protocols, confusion)
+    confusion = np.zeros(count**2, int)
+    for video in labelled:
+        confusion += np.bincount(video.truth * count + video.predicted, minlength=count**2)
+    fps = tuple(video.fps for video in labelled)
+    return Scores(tuple(videos), phases, protocols, confusion.reshape(count, count), fps, why_not)
 
 
 def _values(video: Labelling, correct: np.ndarray, count: int) -> dict[str, Any]:
@@ -116,22 +128,6 @@ def _strict(video: Labelling, count: int) -> dict[str, Any]:
     values = _values(video, video.truth == video.predicted, count)
     f1 = 200 * values["jaccard"] / (100 + values["jaccard"])
     return values | {"f1": f1, "edit": _edit_score(video)}
-
-
-def _forgiven(video: Labelling, count: int, mended: bool) -> np.ndarray:
-    """Which samples [T] the challenge's script counts as correct."""
-    ahead = video.predicted - video.truth
-    correct = ahead == 0
-    window = math.floor(RELAXED_SECONDS * video.fps + 0.5)
-    for start, end, phase in runs(video.truth):
-        span = min(window, end - start)
-        first, last = slice(start, start + span), slice(end - span, end)
-        late = (ahead[first] == -1) | ((ahead[first] == -2) & (phase >= count - 2))
-        early = (ahead[last] == 1) | ((ahead[last] == 2) & (phase >= count - 4))
-        correct[first] |= late
-        # The script tests the run's last samples, but then forgives its first ones.
-        correct[last if mended else first] |= early
-    return correct
 
 
 def _edit_score(video: Labelling) -> float:

@@ -1,175 +1,157 @@
-"""Reads the three kinds of label table: per frame, intervals, and starts only."""
+"""Label tables, as text or workbooks: per frame, intervals, or starts only."""
 
-import contextlib
 import csv
+import dataclasses
 import itertools
-import math
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 
-from ssst_jax.labels import sheets
-from ssst_jax.labels.annotations import Annotations
-from ssst_jax.labels.columns import TIME, Columns, find_header, guess_columns
+from ssst_jax.labels import sheets, times, workbooks
+from ssst_jax.labels.annotations import OPEN, SPAN, Annotations
+from ssst_jax.labels.cells import Cells, TextColumn, read_cells
+from ssst_jax.labels.columns import Columns, find_header, guess_columns, is_predicted
+from ssst_jax.labels.phases import is_blank, name_key
 from ssst_jax.runtime.errors import UserError
 
 SUFFIXES = sheets.TABLE_SUFFIXES
 _MAX_TITLE_ROWS = 50
-_BLOCK_ROWS = 256  # Rows read at once: few enough not to wake the garbage collector.
-_DIGITS = 6  # Beyond them, an end and the next start may differ by rounding.
-_NO_PHASE = frozenset({"-", "-1", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan"})
-_PLAIN_NUMBERS = re.compile(r"[0-9. ]*")
-_SPAN = np.dtype([("start", float), ("end", float), ("name", object), ("row", int)])
 
 
 def read(file: str, content: bytes) -> list[Annotations]:
-    return [_read_table(file, content)]
+    """A tier for each phase column of each visible sheet."""
+    found = (_read_workbook if sheets.is_workbook(file) else _read_text)(file, content)
+    if not found:
+        raise UserError(
+            f"{file}: found no label table. It needs the columns 'frame, phase', "
+            "'start, end, phase' or 'start, phase', with times in seconds or as h:mm:ss."
+        )
+    return found
 
 
-def _read_table(file: str, content: bytes) -> Annotations:
-    """Parses the bytes of a text or xlsx label file. `file` names it in messages."""
+def _read_text(file: str, content: bytes) -> list[Annotations]:
     try:
-        for separator, reading in sheets.readings(file, content):
-            top = list(itertools.islice(reading, _MAX_TITLE_ROWS))
-            if found := find_header(file, top) or guess_columns(top):
-                columns, skipped = found
-                if separator == " " and columns.phase < columns.count - 1:
-                    continue  # Nothing would show where a name with spaces ends.
-                rows = itertools.chain(top[skipped:], reading)
-                return _parse(file, columns, rows, skipped + 1, commas=separator == ",")
+        for separator, rows in sheets.readings(file, content):
+            if found := _read_rows(file, rows, separator):
+                return found
     except csv.Error as error:
         raise UserError(f"{file}: {error}. Check its quotation marks.") from error
-    raise UserError(
-        f"{file}: found no label table. It needs the columns 'frame, phase', "
-        "'start, end, phase' or 'start, phase', with times in seconds or as h:mm:ss."
-    )
+    return []
 
 
-def _parse(file: str, columns: Columns, rows: sheets.Rows, first: int, commas: bool) -> Annotations:
-    """Makes a table of the rows below the header, whose numbers count from `first`."""
-    blocks, run_names, run_lengths = [], [], []
-    for index, block in enumerate(_blocks(rows)):
-        values, phases = _read_block(file, columns, block, first + index * _BLOCK_ROWS, commas)
-        blocks.append(values)
-        for cell, run in itertools.groupby(phases):
-            run_names.append("" if (name := cell.strip()) in _NO_PHASE else name)
-            run_lengths.append(len(list(run)))
-    if not any(run_names):
-        raise UserError(f"{file}: the table has no labelled row. Fill it in or remove the file.")
-    values = np.concatenate(blocks, axis=1)
-    numbers, starts = values[0].astype(int), _rounded(values[1])
-    names, run_codes = np.unique(np.array(run_names, object), return_inverse=True)
-    codes = np.repeat(run_codes, run_lengths)  # Each row's index into `names`.
+def _read_workbook(file: str, content: bytes) -> list[Annotations]:
+    visible = workbooks.read_sheets(file, content)
+    # Beside a table with a header, a sheet with none is something else, such as a list of ids.
+    headed = [sheet for sheet in visible if find_header(file, sheet.shown[:_MAX_TITLE_ROWS])]
+    if len(chosen := headed or visible) == 1:
+        return _read_sheet(file, chosen[0])
+    return [
+        dataclasses.replace(tier, tier=f"{tier.tier} of sheet {sheet.title!r}")
+        for sheet in chosen
+        for tier in _read_sheet(f"{file}, sheet {sheet.title!r}", sheet)
+    ]
+
+
+def _read_sheet(file: str, sheet: workbooks.Sheet) -> list[Annotations]:
+    """Reads what the sheet shows, unless its hidden cells could as well be part of the table."""
+    if sheet.cells == sheet.shown:
+        return _read_rows(file, sheet.shown)
+    if not (shown := _read_rows(file, sheet.shown)):
+        return _read_rows(file, sheet.cells)
+    try:
+        whole = _read_rows(file, sheet.cells)
+        for tier in whole:
+            tier.check()
+    except UserError:
+        return shown
+    if whole and not all(any(map(tier.same_labels, whole)) for tier in shown):
+        raise UserError(
+            f"{file}: its hidden rows or columns change the labels. "
+            "Unhide them if they count, and delete them if not."
+        )
+    return shown
+
+
+def _read_rows(file: str, lines: Iterable[list[str]], separator: str = "") -> list[Annotations]:
+    """The table in these rows, as a tier per phase column. Empty if they hold no table."""
+    rows = iter(lines)
+    top = list(itertools.islice(rows, _MAX_TITLE_ROWS))
+    if not (found := find_header(file, top) or guess_columns(top)):
+        return []
+    columns, skipped = found
+    if separator == " " and max(columns.phases) < columns.count - 1:
+        return []  # Nothing would show where a name with spaces ends.
+    body = itertools.chain(top[skipped:], rows)
+    cells = read_cells(file, columns, body, skipped + 1, commas=separator == ",")
+    if not len(cells.rows):
+        return [Annotations.of(file, [])]
+    starts = cells.times[0]
     for index in np.flatnonzero(starts != np.floor(starts))[:1] if columns.in_frames else []:
-        raise UserError(f"{file}, row {numbers[index]}: {starts[index]:g} is not a frame number.")
-    if columns.per_frame:
-        return _per_frame_table(file, starts, names, codes, numbers)
+        raise UserError(
+            f"{file}, row {cells.rows[index]}: {starts[index]:g} is not a frame number. "
+            "If these are seconds, head their column 'start'."
+        )
     if columns.end is None:
-        _check_rising(file, starts, numbers)
-        # Evenly spaced rows that repeat their phases are samples, and the last one ends too.
-        gaps, used = np.diff(starts), len(np.unique(codes))
-        sampled = len(gaps) >= 10 and np.ptp(gaps) < gaps[0] / 10 and used < len(gaps) / 2
-        ends = np.append(starts[1:], starts[-1] + gaps[0] if sampled else math.inf)
-    else:
-        ends = _rounded(values[2])
-        ends = _rounded(starts + ends) if columns.end_is_duration else ends
-    order = np.lexsort((codes, ends, starts))
-    fields = [field[order] for field in (starts, ends, names[codes], numbers)]
-    spans = np.rec.fromarrays(fields, dtype=_SPAN)
-    _check_spans(file, spans)
-    return Annotations(file, spans, columns.in_frames)
+        _check_rising(file, starts, cells.rows)
+    tiers = []
+    for column, heading in _phase_columns(columns, cells).items():
+        text = cells.texts[column]
+        tier = (
+            _per_frame(file, cells, text)
+            if columns.per_frame
+            else _intervals(file, columns, cells, text)
+        )
+        name = f"column {heading!r}" if heading else "the table"
+        tiers.append(dataclasses.replace(tier, tier=name, predicted=is_predicted(heading)))
+    return tiers
 
 
-def _blocks(rows: sheets.Rows) -> Iterator[list[list[str]]]:
-    """The rows, some at a time. Those above an unreadable one come before its error."""
-    for row in rows:
-        block = [row]
-        try:
-            block.extend(itertools.islice(rows, _BLOCK_ROWS - 1))
-        except (csv.Error, UserError):
-            yield block
-            raise
-        yield block
+def _phase_columns(columns: Columns, cells: Cells) -> dict[int, str]:
+    """The columns that are headed as phases, and any others that are a second opinion on them."""
+    first = cells.texts[min(columns.phases)]
+    return columns.phases | {
+        column: heading
+        for column, heading in columns.others.items()
+        if column in cells.texts and _second_opinion(first, cells.texts[column])
+    }
 
 
-def _read_block(
-    file: str, columns: Columns, block: list[list[str]], first: int, commas: bool
-) -> tuple[np.ndarray, Iterable[str]]:
-    """The numbers, starts and any ends, [2 or 3, N], and the phases of the N filled rows."""
-    by_column = itertools.zip_longest(*block, fillvalue="")
-    cells = [next(by_column, ("",) * len(block)) for _ in range(columns.count)]
-    timed = [cells[column] for column in (columns.start, columns.end) if column is not None]
-    values = np.array([np.arange(first, first + len(block)), *map(_times, timed)])
-    too_wide = commas and any(map(any, by_column))
-    if not too_wide and not math.isnan(values.sum()):
-        return values, cells[columns.phase]
-    filled = [bool("".join(row).strip()) for row in block]
-    for index, row in itertools.compress(enumerate(block), filled):
-        if commas and len(row) > columns.count and row[-1].strip():
-            raise UserError(
-                f"{file}, row {first + index}: it has more cells than the header. "
-                "Put quotation marks around any cell that holds a comma, or name every column."
-            )
-        for place, column in enumerate(timed, start=1):
-            if math.isnan(values[place, index]):
-                raise UserError(
-                    f"{file}, row {first + index}: {column[index][:40]!r} is not a time. "
-                    "Write a plain number, mm:ss or h:mm:ss."
-                )
-    return values[:, filled], itertools.compress(cells[columns.phase], filled)
+def _second_opinion(phases: TextColumn, other: TextColumn) -> bool:
+    """Whether a column is mostly filled with the phases' names, and disagrees in some row."""
+    ours, theirs = ([name_key(name) for name in text.codes] for text in (phases, other))
+    known, held = ({key for key in keys if not is_blank(key)} for keys in (ours, theirs))
+    if not (shared := known & held) or len(shared) < min(len(held) / 2, len(known)):
+        return False
+    pairs = np.unique(phases.row_codes() * len(theirs) + other.row_codes())
+    rows = zip(*np.divmod(pairs, len(theirs)), strict=True)
+    return any(theirs[b] in shared and theirs[b] != ours[a] for a, b in rows)
 
 
-def _times(cells: Sequence[str]) -> np.ndarray:
-    """Reads each `12.5`, `12,5`, `mm:ss` or `h:mm:ss.f`. Anything else gives NaN."""
-    if _PLAIN_NUMBERS.fullmatch("".join(cells)):
-        with contextlib.suppress(ValueError):
-            return np.array(cells if all(cells) else [cell or "nan" for cell in cells], float)
-    return np.array([_time(cell) for cell in cells])
-
-
-def _time(cell: str) -> float:
-    if not (match := TIME.fullmatch(cell.strip())):
-        return math.nan
-    hours, minutes, seconds = match.groups("0")
-    return 3600 * float(hours) + 60 * float(minutes) + float(seconds.replace(",", "."))
-
-
-def _rounded(times: np.ndarray) -> np.ndarray:
-    """Rounds as Python does. NumPy's way is inexact, so it only finds the times that change."""
-    rounded = times.round(_DIGITS)
-    changed = np.flatnonzero(rounded != times)
-    rounded[changed] = [round(time, _DIGITS) for time in times[changed].tolist()]
-    return rounded
-
-
-def _check_rising(file: str, starts: np.ndarray, numbers: np.ndarray) -> None:
+def _check_rising(file: str, starts: np.ndarray, rows: np.ndarray) -> None:
     for index in np.flatnonzero(np.diff(starts) <= 0)[:1]:
         raise UserError(
-            f"{file}, row {numbers[index + 1]}: {starts[index + 1]:g} does not come after "
+            f"{file}, row {rows[index + 1]}: {starts[index + 1]:g} does not come after "
             f"{starts[index]:g}. Give each row once, in order, with no thousands separator."
         )
 
 
-def _check_spans(file: str, spans: np.recarray) -> None:
-    for span in spans[spans.end < spans.start][:1]:
-        raise UserError(
-            f"{file}, row {span.row}: it ends at {span.end:g}, before its start at "
-            f"{span.start:g}. Correct the times, and use no thousands separator."
-        )
-    for index in np.flatnonzero(spans.start[1:] < spans.end[:-1])[:1]:
-        before, span = spans[index : index + 2]
-        raise UserError(
-            f"{file}, row {span.row}: it starts at {span.start:g}, but row {before.row} lasts "
-            f"until {before.end:g}. Intervals must not overlap."
-        )
+def _intervals(file: str, columns: Columns, cells: Cells, text: TextColumn) -> Annotations:
+    starts = cells.times[0]
+    if columns.end is None:
+        # Evenly spaced rows that repeat their phases are samples, and the last one ends too.
+        gaps, used = np.diff(starts), len(text.codes)
+        sampled = len(gaps) >= 10 and np.ptp(gaps) < gaps[0] / 10 and used < len(gaps) / 2
+        ends = np.append(starts[1:], starts[-1] + gaps[0] if sampled else OPEN)
+    else:
+        ends = times.rounded(starts + cells.times[1]) if columns.end_is_duration else cells.times[1]
+    names, order = np.array(list(text.codes), object)[text.row_codes()], np.lexsort((ends, starts))
+    fields = [field[order] for field in (starts, ends, names, cells.rows)]
+    return Annotations(file, np.rec.fromarrays(fields, dtype=SPAN), columns.in_frames)
 
 
-def _per_frame_table(
-    file: str, frames: np.ndarray, names: np.ndarray, codes: np.ndarray, numbers: np.ndarray
-) -> Annotations:
-    _check_rising(file, frames, numbers)
-    gaps = np.diff(frames)
+def _per_frame(file: str, cells: Cells, text: TextColumn) -> Annotations:
+    frames = cells.times[0]
+    gaps, codes = np.diff(frames), text.row_codes()
     step = int(np.sort(gaps)[(len(gaps) - 1) // 2]) if len(gaps) else 1
     # Sampling a 29.97 fps video each second gives gaps that differ by one frame.
     even = np.abs(gaps - step) <= (step > 2)
@@ -184,6 +166,6 @@ def _per_frame_table(
     )
     firsts = np.append(0, np.flatnonzero(changes | (ends[:-1] < frames[1:])) + 1)
     lasts = np.append(firsts[1:], len(frames)) - 1
-    fields = [frames[firsts], ends[lasts], names[codes[firsts]], numbers[firsts]]
-    spans = np.rec.fromarrays(fields, dtype=_SPAN)
+    names = np.array(list(text.codes), object)[codes[firsts]]
+    spans = np.rec.fromarrays([frames[firsts], ends[lasts], names, cells.rows[firsts]], dtype=SPAN)
     return Annotations(file, spans, in_frames=True, frames=frames, step=step)

@@ -40,7 +40,7 @@ class Comparison:
 
     @property
     def offline(self) -> "Comparison":
-        """The same with hindsight. A guess is no better for it."""
+        """The offline results. The baseline has none, and keeps its own."""
         return Comparison({key: each.offline or each for key, each in self.results.items()})
 
     def first(self, model: str) -> Results:
@@ -83,7 +83,13 @@ class Comparison:
             for count in self.counts
             for model in self.models
         ]
-        return {"reference": self.reference, "results": rows}
+        scores = self.first(BASELINE).scores
+        return {
+            "reference": self.reference,
+            "fps": scores.fps[0],
+            "why_not_relaxed": scores.why_not_relaxed,
+            "results": rows,
+        }
 
     def _seeds(self, count: Count, model: str) -> dict[int, Results]:
         return {
@@ -105,7 +111,7 @@ class Comparison:
         }
 
     def _tables(self, count: Count) -> list[Table]:
-        protocols = self.first(BASELINE).scores.protocols
+        scores = self.first(BASELINE).scores
         labels = f"{count or 'all'} training video{'' if count == 1 else 's'} labelled"
         strict = [
             [
@@ -133,14 +139,15 @@ class Comparison:
                 gains,
             ),
         ]
-        if relaxed := [name for name in protocols if name != "strict"]:
+        if relaxed := [name for name in scores.protocols if name != "strict"]:
             columns = [(name, metric) for name in relaxed for metric in (*HEADLINE, "precision")]
             rows = [
                 [model, *(spread(*self.over_seeds(count, model, *column)) for column in columns)]
                 for model in self.models
             ]
             header = ["model", *(metric for _, metric in columns)]
-            tables.append(Table("Relaxed", header, rows, [(name, 3) for name in relaxed]))
+            title = f"Relaxed, {scores.sampling}"
+            tables.append(Table(title, header, rows, [(name, 3) for name in relaxed]))
         return tables
 
 

@@ -43,7 +43,8 @@ def overall(scores: Scores) -> Table:
         [name, *(spread(*p.summary(m)) if m in p.per_video else "" for m in METRICS)]
         for name, p in scores.protocols.items()
     ]
-    title = "Overall, in percent (± over videos for accuracy and edit, else over phases)"
+    spreads = "± over videos for accuracy and edit, else over phases"
+    title = f"Overall, {scores.sampling}, in percent ({spreads})"
     return Table(title, ["protocol", *METRICS], rows)
 
 
@@ -51,7 +52,8 @@ def per_phase(scores: Scores) -> Table:
     columns, groups = _columns(scores, PHASE_METRICS)
     values = [protocol.per_phase(metric) for protocol, metric in columns]
     rows = [[name, *(number(v[k]) for v in values)] for k, name in enumerate(scores.phases)]
-    return Table("Per phase", ["phase", *(metric for _, metric in columns)], rows, groups)
+    header = ["phase", *(metric for _, metric in columns)]
+    return Table(f"Per phase, {scores.sampling}", header, rows, groups)
 
 
 def per_video(scores: Scores) -> Table:
@@ -59,7 +61,8 @@ def per_video(scores: Scores) -> Table:
     values = [protocol.per_video[metric] for protocol, metric in columns]
     values = [v if v.ndim == 1 else defined_mean(v.clip(max=100), axis=1) for v in values]
     rows = [[name, *(number(v[i]) for v in values)] for i, name in enumerate(scores.videos)]
-    return Table("Per video", ["video", *(metric for _, metric in columns)], rows, groups)
+    header = ["video", *(metric for _, metric in columns)]
+    return Table(f"Per video, {scores.sampling}", header, rows, groups)
 
 
 def confusion(scores: Scores) -> Table:

@@ -20,14 +20,23 @@ def probabilities(prediction: Prediction) -> Iterator[str]:
         yield layout % (seconds, *row.tolist())
 
 
-def challenge(prediction: Prediction) -> Iterator[str]:
-    """m2cai16's format: a row per frame, counted from 0 at the recording's mean rate."""
-    timeline, count = prediction.timeline, prediction.clock.frame_count
-    ids, samples_per_frame = timeline.ids, timeline.fps * prediction.seconds / count
+def challenge(
+    prediction: Prediction, truth: tuple[np.ndarray, np.ndarray] | None = None
+) -> Iterator[str]:
+    """m2cai16's format, whose script needs a row for each row of the label file.
+
+    `truth` gives those rows' frame numbers and seconds, both [N]. Without it, each of the
+    recording's frames gets a row.
+    """
+    if truth is None:
+        frames = np.arange(prediction.clock.frame_count)
+        truth = frames, prediction.clock.seconds_of(frames)
+    (frames, seconds), timeline = truth, prediction.timeline
+    samples = (seconds * timeline.fps + 1e-6).astype(int)  # Rounding must not lose an edge.
+    ids = timeline.ids.take(samples, mode="clip")
     endings = [csv_line(["", as_text(name)], "\t") for name in timeline.names]
     yield "Frame\tPhase\n"
-    for first in range(0, count, _ROWS_AT_ONCE):
-        frames = np.arange(first, min(count, first + _ROWS_AT_ONCE))
-        samples = (frames * samples_per_frame + 1e-6).astype(int)  # Rounding must not lose an edge.
-        phases = ids.take(samples, mode="clip").tolist()
-        yield "".join(f"{frame}{endings[phase]}" for frame, phase in enumerate(phases, first))
+    for first in range(0, len(frames), _ROWS_AT_ONCE):
+        block = slice(first, first + _ROWS_AT_ONCE)
+        rows = zip(frames[block].tolist(), ids[block].tolist(), strict=True)
+        yield "".join(f"{frame}{endings[phase]}" for frame, phase in rows)

@@ -1,0 +1,95 @@
+"""Reads the cells below a table's header into arrays, quickly enough for millions of rows."""
+
+import csv
+import dataclasses
+import itertools
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from ssst_jax.labels import times
+from ssst_jax.labels.columns import Columns
+from ssst_jax.labels.phases import MAX_PHASES
+from ssst_jax.labels.sheets import Rows
+from ssst_jax.runtime.errors import UserError
+
+_BLOCK_ROWS = 256  # Rows read at once: few enough not to wake the garbage collector.
+
+
+@dataclasses.dataclass
+class TextColumn:
+    """A column of few different texts, kept as runs."""
+
+    codes: dict[str, int] = dataclasses.field(default_factory=dict)  # Of each text, from 0.
+    _run_codes: list[int] = dataclasses.field(default_factory=list)
+    _run_lengths: list[int] = dataclasses.field(default_factory=list)
+
+    def extend(self, cells: Iterable[str]) -> None:
+        for cell, run in itertools.groupby(cells):
+            self._run_codes.append(self.codes.setdefault(cell.strip(), len(self.codes)))
+            self._run_lengths.append(len(list(run)))
+
+    def row_codes(self) -> np.ndarray:
+        """[N]"""
+        return np.repeat(np.array(self._run_codes, int), self._run_lengths)
+
+
+@dataclasses.dataclass(frozen=True)
+class Cells:
+    """A table's N filled rows."""
+
+    rows: np.ndarray  # [N] their numbers in the file.
+    times: np.ndarray  # [1 or 2, N] the starts, and any ends or durations.
+    texts: dict[int, TextColumn]  # The columns that hold phases, or may.
+
+
+def read_cells(file: str, columns: Columns, rows: Rows, first: int, commas: bool) -> Cells:
+    """Reads the rows below the header, whose numbers count from `first`."""
+    timed = [column for column in (columns.start, columns.end) if column is not None]
+    texts = {column: TextColumn() for column in columns.phases | columns.others}
+    blocks, typed = [np.empty((1 + len(timed), 0))], False
+    for block in _blocks(rows):
+        by_column = itertools.zip_longest(*block, fillvalue="")
+        cells = [next(by_column, ("",) * len(block)) for _ in range(columns.count)]
+        numbers = np.arange(first, first := first + len(block))
+        values = np.array([numbers, *(times.parse(cells[column]) for column in timed)])
+        if math.isnan(values.sum()) or (commas and any(map(any, by_column))):
+            filled = [bool("".join(row).strip()) for row in block]
+            for index in itertools.compress(range(len(block)), filled):
+                unread = [cells[x][index] for x in np.compress(np.isnan(values[1:, index]), timed)]
+                extra = block[index][columns.count :] if commas else []
+                _check_row(f"{file}, row {numbers[index]}", extra, unread)
+            values, cells = values[:, filled], [tuple(itertools.compress(c, filled)) for c in cells]
+        if len(blocks) == 1 and not columns.in_frames:
+            typed = any(times.has_minutes_and_seconds(cells[column]) for column in timed)
+        blocks.append(values)
+        for column, text in list(texts.items()):
+            text.extend(cells[column])
+            if len(text.codes) > MAX_PHASES and column in columns.others:
+                del texts[column]
+    table = np.concatenate(blocks, axis=1)
+    read = times.as_typed(table[1:]) if typed else table[1:]
+    return Cells(table[0].astype(int), times.rounded(read), texts)
+
+
+def _blocks(rows: Rows) -> Iterator[list[list[str]]]:
+    """The rows, some at a time. Those above an unreadable one come before its error."""
+    for row in rows:
+        block = [row]
+        try:
+            block.extend(itertools.islice(rows, _BLOCK_ROWS - 1))
+        except (csv.Error, UserError):
+            yield block
+            raise
+        yield block
+
+
+def _check_row(place: str, extra_cells: list[str], unread_times: list[str]) -> None:
+    if "".join(extra_cells).strip():
+        raise UserError(
+            f"{place}: it has more cells than the header. "
+            "Put quotation marks around any cell that holds a comma, or name every column."
+        )
+    if unread_times:
+        raise UserError(f"{place}: {times.why_unreadable(unread_times[0])}")

@@ -1,0 +1,61 @@
+"""Reads the times in a table's cells."""
+
+import contextlib
+import math
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+TIME = re.compile(
+    r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?"  # Hours and minutes.
+    r"((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?)"
+)
+_PLAIN_NUMBERS = re.compile(r"[0-9. ]*")
+_TIME_OF_DAY = re.compile(r"\d\s*[ap]\.?m\b|\d[-/.]\d+[-/.]\d+[ T]+\d+:\d\d", re.IGNORECASE)
+_DIGITS = 6  # Beyond them, an end and the next start may differ by rounding.
+_DAY = 24 * 3600
+
+
+def parse(cells: Sequence[str]) -> np.ndarray:
+    """Reads each `12.5`, `12,5`, `mm:ss` or `h:mm:ss.f`. Anything else gives NaN."""
+    if _PLAIN_NUMBERS.fullmatch("".join(cells)):
+        with contextlib.suppress(ValueError):
+            return np.array(cells if all(cells) else [cell or "nan" for cell in cells], float)
+    return np.array([_parse_one(cell) for cell in cells])
+
+
+def _parse_one(cell: str) -> float:
+    if not (match := TIME.fullmatch(cell.strip())):
+        return math.nan
+    hours, minutes, seconds = match.groups("0")
+    return 3600 * float(hours) + 60 * float(minutes) + float(seconds.replace(",", "."))
+
+
+def why_unreadable(cell: str) -> str:
+    """The cause and remedy for a cell that `parse` could not read."""
+    if _TIME_OF_DAY.search(cell[:40]):
+        return f"{cell[:40]!r} is a time of day. Count from the video's start."
+    return f"{cell[:40]!r} is not a time. Write a plain number, mm:ss or h:mm:ss."
+
+
+def has_minutes_and_seconds(cells: Sequence[str]) -> bool:
+    return any(cell.count(":") == 1 for cell in cells)
+
+
+def as_typed(times: np.ndarray) -> np.ndarray:
+    """Undoes what Excel does to a table of mm:ss: it keeps 23:59, but makes 24:30 into 24:30:00."""
+    changed = times >= _DAY
+    # A recording that really lasts for days has times on the way there, or with seconds.
+    if (times[changed] % 60).any() or (times[~changed] > _DAY / 2).any():
+        return times
+    return np.where(changed, times / 60, times)
+
+
+def rounded(times: np.ndarray) -> np.ndarray:
+    """Rounds as Python does. NumPy's way is inexact, so it only finds the times that change."""
+    with np.errstate(over="ignore"):
+        result = times.round(_DIGITS)
+    changed = result != times
+    result[changed] = [round(time, _DIGITS) for time in times[changed].tolist()]
+    return result
