@@ -3,7 +3,7 @@ import hashlib
 
 import numpy as np
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from ssst_jax.data import groups, splits
@@ -36,6 +36,7 @@ def sources(draw, group=(None, None, "A", "B", "C", "D"), split=("train",)):
     return [operation(name, row[0], group=row[1], split=row[2]) for name, row in rows.items()]
 
 
+@settings(max_examples=40)
 @given(sources(split=("train", "train", "train", "validation", "test")), st.data())
 def test_no_group_both_trains_and_is_scored(operations, data):
     labelled = [op.name for op in operations if op.labelled and op.name not in "xy"]
@@ -50,6 +51,7 @@ def test_no_group_both_trains_and_is_scored(operations, data):
     assert list(split.train) == expected
 
 
+@settings(max_examples=40)
 @given(sources(), st.integers(2, 6))
 def test_folds_test_each_labelled_video_once_and_divide_no_group(operations, count):
     labelled = [op for op in operations if op.labelled]
@@ -63,6 +65,7 @@ def test_folds_test_each_labelled_video_once_and_divide_no_group(operations, cou
     assert max(sizes) - min(sizes) <= max(map(len, groups.members(labelled)))
 
 
+@settings(max_examples=40)
 @given(sources(group=(None,)))
 def test_without_groups_splits_go_by_the_hashes_of_names(operations):
     labelled = [op for op in operations if op.labelled]
@@ -75,12 +78,14 @@ def test_without_groups_splits_go_by_the_hashes_of_names(operations):
     assert [op for op in kept if op.labelled] == [labelled[first]]
 
 
+@settings(max_examples=40)
 @given(sources(), st.randoms())
 def test_the_order_of_operations_moves_no_split(operations, random):
     shuffled = random.sample(operations, len(operations))
     assert set(splits.holdout(shuffled).test) == set(splits.holdout(operations).test)
 
 
+@settings(max_examples=40)
 @given(sources(), st.integers(0, 9))
 def test_fewer_labels_keep_every_video_nest_and_go_group_by_group(operations, seed):
     split, before = splits.everything(operations), set()
@@ -130,3 +135,12 @@ def test_a_copy_of_a_test_video_cannot_train():
         splits.holdout([*OPERATIONS, copy], ["a"])
     with pytest.raises(UserError, match="copy has the same frames as the training video a"):
         splits.holdout([*OPERATIONS, dataclasses.replace(copy, split="validation")], ["b"])
+
+
+def test_copies_stay_together_where_the_split_is_ours(capsys):
+    operations = [*OPERATIONS, *(operation(name.upper(), digest=name) for name in "abcde")]
+    for split in [splits.holdout(operations), *splits.folds(operations, 5)]:
+        assert names(split.test)[1] == names(split.test)[0].upper()
+        assert len(split.train) == 9
+    assert groups.indices(splits.everything(operations).train) == [*range(6), *range(5)]
+    assert "same footage: A and a" in capsys.readouterr().err

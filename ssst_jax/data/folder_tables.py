@@ -8,6 +8,7 @@ from collections.abc import Sequence
 
 from ssst_jax.data.source import SourceFile, plain_name
 from ssst_jax.labels import sheets
+from ssst_jax.labels.annotations import check_size
 from ssst_jax.runtime.errors import UserError
 
 _ROWS_LOOKED_AT = 200
@@ -25,14 +26,14 @@ def refuse_if_faulty(table: SourceFile, videos: Sequence[SourceFile]) -> None:
     unreadable = table.size and not rows
     if (timed or unreadable) and not _lists(table, videos):
         try:
-            table.read_table()
+            table.read_labels()
         except UserError as error:
             raise UserError(f"{error} If it is not meant as labels, rename it.") from error
 
 
 def reads(table: SourceFile) -> bool:
     try:
-        table.read_table()
+        table.read_labels()
     except (UserError, OSError):
         return False
     return True
@@ -55,7 +56,7 @@ def _top_rows(table: SourceFile) -> list[list[str]]:
     """The first rows of each way to read a table. An unreadable file has none."""
     rows: list[list[str]] = []
     with contextlib.suppress(UserError, OSError, csv.Error), table.open() as stream:
-        sheets.check_table_size(str(table), table.size)
+        check_size(str(table), table.size)
         for _, reading in sheets.readings(str(table), stream.read()):
             for row in itertools.islice(reading, _ROWS_LOOKED_AT):
                 rows.append([cell.strip() for cell in row])

@@ -3,13 +3,15 @@
 import csv
 import dataclasses
 import re
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.siblings import siblings
 from ssst_jax.data.source import VIDEO_SUFFIXES, plain_name
 from ssst_jax.labels import sheets
+from ssst_jax.labels.annotations import check_size
+from ssst_jax.labels.formats import table
 from ssst_jax.runtime.errors import UserError, some
 
 _VIDEO_HEADING = r"(video|recording|file)[ _]?(name|id)?|name"
@@ -22,11 +24,11 @@ def assign(operations: Sequence[Operation], group_by: str | None) -> list[Operat
     """
     # Names alone tell most siblings, even in different folders or in a build that has no groups.
     by_name = siblings([PurePosixPath(operation.name) for operation in operations])
-    operations = joined(operations, [by_name.get(PurePosixPath(op.name)) for op in operations])
+    operations = _named(operations, [by_name.get(PurePosixPath(op.name)) for op in operations])
     if not group_by:
         return operations
     names, path = [operation.name for operation in operations], Path(group_by)
-    if path.suffix.lower() in sheets.TABLE_SUFFIXES:
+    if path.suffix.lower() in table.SUFFIXES:
         given = _from_table(path.expanduser(), names)
         cause, remedy = f"{path}: it gives", "Add a row for each."
     else:
@@ -35,46 +37,53 @@ def assign(operations: Sequence[Operation], group_by: str | None) -> list[Operat
     placed = {key(op) for op, group in zip(operations, given, strict=True) if group}
     if missing := some(operation.name for operation in operations if key(operation) not in placed):
         raise UserError(f"{cause} no group for {missing}. {remedy}")
-    return joined(operations, given)
+    return _named(operations, given)
 
 
-def joined(operations: Sequence[Operation], names: Sequence[str | None]) -> list[Operation]:
-    """Also puts each operation in the group of its entry in `names`, merging groups that meet."""
-    merged_into: dict[str, str] = {}
+def linked(
+    operations: Sequence[Operation], links: Iterable[tuple[Operation, Operation | str]]
+) -> list[Operation]:
+    """Merges each link's first operation's group into another's, or into the group of that name."""
+    merged_into: dict[Operation | str, Operation | str] = {}
 
-    def root(group: str) -> str:
-        while group in merged_into:
-            group = merged_into[group]
-        return group
+    def root(member: Operation | str) -> Operation | str:
+        found = member if isinstance(member, str) else key(member)
+        while found in merged_into:
+            found = merged_into[found]
+        return found
 
-    for operation, name in zip(operations, names, strict=True):
-        if name and operation.group and root(operation.group) != root(name):
-            merged_into[root(operation.group)] = root(name)
-    result = []
-    for operation, name in zip(operations, names, strict=True):
-        group = root(first) if (first := operation.group or name) else None
-        same = group == operation.group
-        result.append(operation if same else dataclasses.replace(operation, group=group))
-    return result
+    for first, second in links:
+        if isinstance(target := root(second), Operation):  # It has no group yet.
+            merged_into[target] = f"copies of {target.name}"
+        if root(first) != root(second):
+            merged_into[root(first)] = root(second)
+    return [
+        op if root(op) == key(op) else dataclasses.replace(op, group=str(root(op)))
+        for op in operations
+    ]
 
 
-def key(operation: Operation) -> Hashable:
+def key(operation: Operation) -> Operation | str:
     """What the operations of one group share. An operation with no group is its own."""
     return operation if operation.group is None else operation.group
 
 
 def indices(operations: Iterable[Operation]) -> list[int]:
     """Numbers each operation's group from 0, by first appearance."""
-    numbers: dict[Hashable, int] = {}
+    numbers: dict[Operation | str, int] = {}
     return [numbers.setdefault(key(operation), len(numbers)) for operation in operations]
 
 
 def members(operations: Iterable[Operation]) -> list[list[Operation]]:
     """Each group's operations, by first appearance."""
-    found: dict[Hashable, list[Operation]] = {}
+    found: dict[Operation | str, list[Operation]] = {}
     for operation in operations:
         found.setdefault(key(operation), []).append(operation)
     return list(found.values())
+
+
+def _named(operations: Sequence[Operation], names: Sequence[str | None]) -> list[Operation]:
+    return linked(operations, [(op, n) for op, n in zip(operations, names, strict=True) if n])
 
 
 def _from_pattern(pattern: str, names: Sequence[str]) -> list[str | None]:
@@ -109,7 +118,7 @@ def _table_rows(path: Path) -> list[tuple[str, str]]:
     """Each (video, group) that is filled in. Of two columns, the second may have any heading."""
     if not path.is_file():
         raise UserError(f"--group_by={path}: no such table. Check the path.")
-    sheets.check_table_size(str(path), path.stat().st_size)
+    check_size(str(path), path.stat().st_size)
     try:
         for _, reading in sheets.readings(str(path), path.read_bytes()):
             rows = [[cell.strip() for cell in row] for row in reading if "".join(row).strip()]

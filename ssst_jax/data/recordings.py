@@ -12,7 +12,7 @@ from ssst_jax.data import folder_tables
 from ssst_jax.data.siblings import siblings
 from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
 from ssst_jax.data.split_folders import splits_of
-from ssst_jax.labels import sheets
+from ssst_jax.labels import registry
 from ssst_jax.runtime.errors import UserError
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
@@ -129,7 +129,7 @@ def _refuse_faulty_labels_of_parts(recordings: list[Recording], spare: list[Sour
 
 
 def _tables_beside(video: Path) -> list[SourceFile]:
-    endings = itertools.product(("", "-phase"), sheets.TABLE_SUFFIXES)
+    endings = itertools.product(("", "-phase"), registry.suffixes())
     paths = [video.parent / f"{video.stem}{mark}{suffix}" for mark, suffix in endings]
     tables = []
     for path in paths:

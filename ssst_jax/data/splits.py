@@ -1,15 +1,16 @@
 """Divides operations between training and testing. No split depends on the seed.
 
-No operation trains while another of its group is scored.
+No operation trains while another of its group, or a copy of it, is scored.
 """
 
 import dataclasses
 import hashlib
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ssst_jax.data import groups
+from ssst_jax.data import fingerprints, groups
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.source import VIDEO_SUFFIXES
 from ssst_jax.runtime.errors import UserError, some
@@ -25,13 +26,10 @@ class Split:
     validation: tuple[Operation, ...] = ()
 
     def __post_init__(self) -> None:
-        trained = {operation.digest: operation.name for operation in self.train}
+        trained = {operation.digest: operation for operation in self.train}
         for operation in self.test + self.validation:
             if operation.digest in trained:
-                raise UserError(
-                    f"The held-out video {operation.name} has the same frames as the training "
-                    f"video {trained[operation.digest]}. Remove one of the copies."
-                )
+                raise _leak(operation, trained[operation.digest])
 
     def keeping_labels(self, count: int, seed: int) -> "Split":
         """The split with labels on `count` training videos. Smaller counts give subsets.
@@ -77,7 +75,7 @@ def holdout(operations: Sequence[Operation], test_videos: Sequence[str] = ()) ->
 
 def everything(operations: Sequence[Operation]) -> Split:
     """Trains on every operation, whatever its split, and leaves none to score."""
-    return Split(tuple(operations), ())
+    return Split(tuple(_grouping(operations, fingerprints.copies(operations))), ())
 
 
 def folds(
@@ -102,9 +100,14 @@ def folds(
 
 def _given_split(operations: Sequence[Operation], test_videos: Sequence[str]) -> Split:
     """What the source's folders and `test_videos` hold out, and all that may train beside it."""
-    test = _given_test(operations, test_videos)
-    rest = [operation for operation in operations if operation not in test]
-    validation, candidates = _labelled(_in("validation", rest)), _in("train", rest)
+    test, validation, candidates = _given_parts(operations, test_videos)
+    copies = fingerprints.copies(test + validation + candidates)
+    held_out, trained = set(test + validation), set(_apart_from(test + validation, candidates))
+    for pair in copies:
+        for first, second in itertools.permutations(pair):
+            if first in held_out and second in trained:
+                raise _leak(first, second)
+    test, validation, candidates = _given_parts(_grouping(operations, copies), test_videos)
     train = _apart_from(test + validation, candidates)
     if left_out := some(operation.name for operation in candidates if operation not in train):
         if _labelled(candidates) and not _labelled(train):
@@ -114,6 +117,33 @@ def _given_split(operations: Sequence[Operation], test_videos: Sequence[str]) ->
             )
         note(f"Left out of training, as each is of one group with a held-out video: {left_out}.")
     return Split(train, test, validation)
+
+
+def _given_parts(
+    operations: Sequence[Operation], test_videos: Sequence[str]
+) -> tuple[tuple[Operation, ...], ...]:
+    """The test videos, the validation videos, and the rest of the source's training split."""
+    test = _given_test(operations, test_videos)
+    rest = [operation for operation in operations if operation not in test]
+    return test, _labelled(_in("validation", rest)), _in("train", rest)
+
+
+def _grouping(
+    operations: Sequence[Operation], copies: Sequence[tuple[Operation, Operation]]
+) -> list[Operation]:
+    """The operations, with each pair of copies in one group."""
+    apart = [pair for pair in copies if groups.key(pair[0]) != groups.key(pair[1])]
+    if pairs := sorted({" and ".join(sorted(op.name for op in pair)) for pair in apart}):
+        note(f"Kept together, as they show the same footage: {some(pairs)}.")
+    return groups.linked(operations, apart)
+
+
+def _leak(held_out: Operation, trained: Operation) -> UserError:
+    what = "has the same frames" if held_out.digest == trained.digest else "shows the same footage"
+    return UserError(
+        f"The held-out video {held_out.name} {what} as the training video {trained.name}. "
+        "Remove one of the copies."
+    )
 
 
 def _given_test(operations: Sequence[Operation], names: Sequence[str]) -> tuple[Operation, ...]:
