@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from ssst_datasets.source_cache import Decoded, OnRead, SourceCache
+from ssst_datasets.source_cache import Decoded, OnRead, SourceCache, stamps
 from ssst_jax.data import frame_files
 from ssst_jax.data.frame_files import FrameFile
 from ssst_jax.data.player import Player
@@ -27,7 +27,7 @@ class FrameCache:
         self.fps, self.label_fps, self.preprocessing = fps, label_fps, preprocessing
         self.decoded: dict[str, Decoded] = {}  # By name, for the recordings found so far.
         self._sources = SourceCache(root, fps, label_fps, preprocessing)
-        self._written: set[str] = set()  # Names.
+        self._written: set[str] = set()  # Those decoded just now.
 
     def look_up(self, recordings: Sequence[Recording]) -> list[Recording]:
         """Adds to `decoded` the recordings that were decoded before, and returns the others."""
@@ -47,14 +47,12 @@ class FrameCache:
 
     def decode(self, recordings: Sequence[Recording]) -> None:
         """Decodes recordings one per core, largest first. Links to one video count once."""
-        stamps = {r.name: tuple((file.size, file.stamp) for file in r.media) for r in recordings}
-        distinct = {(stamps[r.name], tuple(r.frame_numbers)): r for r in recordings}
-        results = dict(
-            zip(distinct, _on_every_core(self._store, [*distinct.values()]), strict=True)
-        )
-        for r in recordings:
-            self.decoded[r.name] = results[stamps[r.name], tuple(r.frame_numbers)]
-            self._written.add(r.name)
+        keys = [(stamps(r), tuple(r.frame_numbers)) for r in recordings]
+        distinct = dict(zip(keys, recordings, strict=True))
+        stored = _on_every_core(self._store, list(distinct.values()))
+        for key, recording in zip(keys, recordings, strict=True):
+            self.decoded[recording.name] = stored[distinct[key].name]
+            self._written.add(recording.name)
 
     def _store(self, recording: Recording, threads: int, on_read: OnRead) -> Decoded:
         """Writes the recording's file whole, or not at all."""
@@ -73,10 +71,10 @@ class FrameCache:
 
 def _on_every_core(
     store: Callable[[Recording, int, OnRead], Decoded], recordings: Sequence[Recording]
-) -> list[Decoded]:
-    """Runs `store` on each recording, under a progress bar. The first error stops them all."""
+) -> dict[str, Decoded]:
+    """Gives what `store` makes of each recording, by name. The first error stops them all."""
     if not recordings:
-        return []
+        return {}
     sizes = {r.name: sum(file.size for file in r.media) for r in recordings}
     workers, queue = cores(), sorted(recordings, key=lambda r: sizes[r.name], reverse=True)
     # The last to start take more than their share, so that no core idles as others finish.
@@ -104,4 +102,4 @@ def _on_every_core(
         finally:
             stop.set()
             pool.shutdown(cancel_futures=True)
-    return [jobs[recording.name].result() for recording in recordings]
+    return {name: job.result() for name, job in jobs.items()}

@@ -69,18 +69,23 @@ class SourceCache:
         return self._folder(recording) / f"decoded_{key}.json"
 
     def _content_hash(self, recording: Recording, on_read: OnRead) -> str:
-        stamps = _key([(file.size, file.stamp) for file in recording.media])
-        if stamps not in self._hashes:
-            path = self._folder(recording) / f"hash_{stamps}.json"
+        key = stamps(recording)
+        if key not in self._hashes:
+            path = self._folder(recording) / f"hash_{key}.json"
             try:
-                self._hashes[stamps] = read_checked(path)["hash"]
+                self._hashes[key] = read_checked(path)["hash"]
             except Damaged:
                 settled = all(file.is_settled() for file in recording.media)
-                self._hashes[stamps] = _hash(recording, on_read)
+                self._hashes[key] = _hash(recording, on_read)
                 if settled:
                     with contextlib.suppress(OSError):  # The data folder may be read-only.
-                        write_checked(path, {"hash": self._hashes[stamps]})
-        return self._hashes[stamps]
+                        write_checked(path, {"hash": self._hashes[key]})
+        return self._hashes[key]
+
+
+def stamps(recording: Recording) -> str:
+    """Equal for recordings whose files are the very same, and untouched."""
+    return _key([(file.size, file.stamp) for file in recording.media])
 
 
 def _hash(recording: Recording, on_read: OnRead) -> str:

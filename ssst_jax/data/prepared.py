@@ -86,7 +86,10 @@ class PreparedData:
                 self._prepare_again()
             if not cached.holds(shard.samples):
                 return False
-        shards.write(self.folder, shard, cached.read(shard.samples))
+        try:
+            shards.write(self.folder, shard, cached.read(shard.samples))
+        except OSError:  # The data folder may be read-only.
+            return False
         note(f"{self.folder / shard.filename} was damaged or missing, and has been written again.")
         return True
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import enum
+import functools
 import os
 import re
 import shutil
@@ -54,7 +55,7 @@ class SourceFile:
     def __str__(self) -> str:
         return f"{self.root}/{self.path}"
 
-    @property
+    @functools.cached_property
     def location(self) -> Path:
         return self.root / self.path
 
@@ -82,7 +83,9 @@ class SourceFile:
 
     def has_changed(self) -> bool:
         """Whether the file has been touched since it was listed."""
-        return self.archive is None and _stamp(self.location, self.location.stat()) != self.stamp
+        if self.archive is not None:
+            return False  # Reading an entry checks it against the listed checksum.
+        return not self.stamp.endswith(f" {_size_and_times(self.location.stat())}")
 
     def is_settled(self) -> bool:
         """Whether any further edit would change the stamp, though file times advance in steps."""
@@ -169,18 +172,19 @@ def _folder_files(root: Path) -> Iterator[SourceFile]:
         visited.add(real)
         subfolders[:] = sorted(name for name in subfolders if not _hidden(name))
         for path in (Path(folder, name) for name in names if not _hidden(name)):
-            if not path.exists():
+            is_link = path.is_symlink()
+            if is_link and not path.exists():
                 if path.suffix.lower() in VIDEO_SUFFIXES + registry.suffixes():
                     raise UserError(f"{path}: the link leads nowhere. Mend it or remove it.")
                 continue
             status = path.stat()
-            stamp = _stamp(path, status)
+            stamp = f"{path.resolve() if is_link else real / path.name} {_size_and_times(status)}"
             yield SourceFile(root, PurePosixPath(path.relative_to(root)), status.st_size, stamp)
 
 
-def _stamp(path: Path, status: os.stat_result) -> str:
+def _size_and_times(status: os.stat_result) -> str:
     """A program can set a file's modification time back, but not its change time."""
-    return f"{path.resolve()} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
 def _zip_files(root: Path) -> Iterator[SourceFile]:
