@@ -3,6 +3,7 @@
     python benchmarks/scale.py SCRATCH_FOLDER    # Needs 30 GB of disk.
 
 The videos are synthetic: a drifting texture at 1 fps, whose JPEGs are as large as real ones.
+Each set is prepared three times: afresh, unchanged, and with one label corrected.
 The larger set links to each training video ten times, so it decodes nothing again.
 The model is narrow and its GAN short, so that the work that grows with the data is what counts.
 """
@@ -48,6 +49,17 @@ def write_source(scratch: Path, copies: int) -> Path:
     return source
 
 
+def correct_a_label(source: Path) -> None:
+    """Makes one video's first phase start five seconds later."""
+    table = source / "train/train0_0.csv"
+    table.write_text(table.read_text().replace("\n0,", "\n5,"))
+
+
+def disk_use(folder: Path) -> int:
+    """In bytes. Hard links to one file count once."""
+    return sum({(s := path.stat()).st_ino: s.st_size for path in folder.rglob("*")}.values())
+
+
 def measure(*arguments: str) -> str:
     """Runs `ssst`, and gives its time and peak resident memory."""
     started = time.monotonic()
@@ -62,13 +74,20 @@ def main(scratch: Path) -> None:
     print(f"{cores()} cores, Python {platform.python_version()}")
     data = f"--data_dir={scratch / 'data'}"
     for copies in (1, 10):
-        preparing = measure("prepare", f"--source={write_source(scratch, copies)}", data)
+        source = write_source(scratch, copies)
+        preparing, again = (measure("prepare", f"--source={source}", data) for _ in range(2))
         build = max(scratch.glob("data/folder/*/1.0.0"), key=lambda path: path.stat().st_mtime)
         stored = sum(path.stat().st_size for path in build.glob("*-train.*")) / 1e9
+        before = disk_use(scratch / "data")
+        correct_a_label(source)
+        correcting = measure("prepare", f"--source={source}", data)
+        added = (disk_use(scratch / "data") - before) / 1e6
         training = measure("train", f"--workdir={scratch / f'run_{copies}x'}", data, *MODEL)
         frames = copies * VIDEOS["train"][0] * VIDEOS["train"][1]
         print(
-            f"{frames} frames, {stored:.1f} GB: prepare {preparing}; train {training}", flush=True
+            f"{frames} frames, {stored:.1f} GB: prepare {preparing}; again {again}; "
+            f"one label corrected {correcting}, {added:.0f} MB more on disk; train {training}",
+            flush=True,
         )
 
 

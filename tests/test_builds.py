@@ -1,6 +1,7 @@
 """Prepared data under change and damage: nothing stale, nothing wrong, nothing done twice."""
 
 import errno
+import importlib.util
 import json
 import os
 import resource
@@ -14,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow_datasets as tfds
+from etils.epath import testing
 from helpers import numbered_frames, write_video
 from PIL import Image
 
@@ -391,6 +393,23 @@ def test_another_programs_data_set_keeps_its_default(place):
     with pytest.raises(UserError, match="ssst did not prepare"):
         place.prepare()
     assert pointer.read_text() == text
+
+
+@pytest.mark.skipif(
+    bool(importlib.util.find_spec("tensorflow")), reason="epath would bypass the mock"
+)
+@pytest.mark.parametrize("whole_folder", [True, False])
+def test_a_build_on_a_bucket_keeps_its_address(place, whole_folder):
+    def locally(original, path, *rest):
+        inside = os.fspath(path).removeprefix("gs://bucket")
+        assert inside != os.fspath(path), f"{path} is outside the bucket"
+        return original(f"{place.root if whole_folder else place.build}{inside}", *rest)
+
+    with testing.mock_epath(exists=locally, open=locally):
+        data = prepare(DataConfig(data_dir="gs://bucket"))
+    inside = f"/{place.build.relative_to(place.root)}" if whole_folder else ""
+    assert str(data.folder) == f"gs://bucket{inside}"
+    assert data.operations[0].feature_cache == "gs://bucket/feature_cache"
 
 
 def test_a_newer_format_is_refused(place):
