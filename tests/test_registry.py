@@ -15,7 +15,6 @@ from ssst_jax.workflows.prepare import prepare
 class Toy(PhaseBuilder):
     name = "toy"
     DESCRIPTION = "Videos named toy_N, of which the even ones are for testing."
-    MANUAL_DOWNLOAD_INSTRUCTIONS = "Make it up."
 
     @classmethod
     def recognises(cls, files):
