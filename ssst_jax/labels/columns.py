@@ -1,5 +1,6 @@
 """Works out which columns of a label table hold the times and the phases."""
 
+import collections
 import dataclasses
 import re
 
@@ -47,13 +48,27 @@ def find_header(file: str, top: list[list[str]]) -> tuple[Columns, int] | None:
     """The columns that a header names, and how many rows come before the data."""
     for number, row in enumerate(top, start=1):
         if columns := _read_header(f"{file}, row {number}", row):
-            others = _other_columns(columns, row, top[number:])
-            return dataclasses.replace(columns, others=others), number
+            above = number + any(_gives_units(columns, each) for each in top[number : number + 1])
+            others = _other_columns(columns, row, top[above:])
+            return dataclasses.replace(columns, others=others), above
     return None
 
 
+def _gives_units(columns: Columns, row: list[str]) -> bool:
+    """Whether a row only says that times are in the unit that the header implies."""
+    keys = collections.defaultdict(str, enumerate(map(_key, row)))
+    unit = f"(?:{_FRAME})?" if columns.in_frames else _UNITS
+    timed = [keys[column] for column in (columns.start, columns.end) if column is not None]
+    named = any(keys[column] not in ("", "text", "name", "id") for column in columns.phases)
+    return not named and all(re.fullmatch(unit, key) for key in timed)
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[\W_]", "", name_key(heading))
+
+
 def _read_header(place: str, row: list[str]) -> Columns | None:
-    keys = [re.sub(r"[\W_]", "", name_key(cell)) for cell in row]
+    keys = list(map(_key, row))
 
     def find(*patterns: str) -> int | None:
         for pattern in patterns:

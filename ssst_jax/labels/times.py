@@ -11,6 +11,8 @@ TIME = re.compile(
     r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?"  # Hours and minutes.
     r"((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?)"
 )
+# As in 1 500 or 1'500. A comma or point is never one, since 1,500 may as well be 1.5.
+_THOUSANDS_SEPARATOR = re.compile(r"(?<=\d)['\u2019\xa0\u202f ](?=\d{3}(?!\d))")
 _PLAIN_NUMBERS = re.compile(r"[0-9. ]*")
 _TIME_OF_DAY = re.compile(r"\d\s*[ap]\.?m\b|\d[-/.]\d+[-/.]\d+[ T]+\d+:\d\d", re.IGNORECASE)
 _DIGITS = 6  # Beyond them, an end and the next start may differ by rounding.
@@ -26,7 +28,8 @@ def parse(cells: Sequence[str]) -> np.ndarray:
 
 
 def _parse_one(cell: str) -> float:
-    if not (match := TIME.fullmatch(cell.strip())):
+    cell = cell.strip()
+    if not (match := TIME.fullmatch(cell) or TIME.fullmatch(_THOUSANDS_SEPARATOR.sub("", cell))):
         return math.nan
     hours, minutes, seconds = match.groups("0")
     return 3600 * float(hours) + 60 * float(minutes) + float(seconds.replace(",", "."))
@@ -36,7 +39,8 @@ def why_unreadable(cell: str) -> str:
     """The cause and remedy for a cell that `parse` could not read."""
     if _TIME_OF_DAY.search(cell[:40]):
         return f"{cell[:40]!r} is a time of day. Count from the video's start."
-    return f"{cell[:40]!r} is not a time. Write a plain number, mm:ss or h:mm:ss."
+    remedy = "Write mm:ss, h:mm:ss, or a plain number with no thousands separator."
+    return f"{cell[:40]!r} is not a time. {remedy}"
 
 
 def has_minutes_and_seconds(cells: Sequence[str]) -> bool:

@@ -89,7 +89,7 @@ def _read_rows(file: str, lines: Iterable[list[str]], separator: str = "") -> li
     for index in np.flatnonzero(starts != np.floor(starts))[:1] if columns.in_frames else []:
         raise UserError(
             f"{file}, row {cells.rows[index]}: {starts[index]:g} is not a frame number. "
-            "If these are seconds, head their column 'start'."
+            "Use no thousands separator. If these are seconds, head their column 'start'."
         )
     if columns.end is None:
         _check_rising(file, starts, cells.rows)
