@@ -11,11 +11,8 @@ from typing import Any
 import charset_normalizer
 
 from ssst_jax.labels import workbooks
-from ssst_jax.labels.annotations import check_size
 from ssst_jax.runtime.errors import UserError
 
-TABLE_SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
-check_table_size = check_size
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NUMBER = re.compile(r"[\d:.,]+")
 

@@ -14,7 +14,7 @@ from ssst_jax.labels.columns import Columns, find_header, guess_columns, is_pred
 from ssst_jax.labels.phases import is_blank, name_key
 from ssst_jax.runtime.errors import UserError
 
-SUFFIXES = sheets.TABLE_SUFFIXES
+SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
 _MAX_TITLE_ROWS = 50
 
 
