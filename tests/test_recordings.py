@@ -94,6 +94,8 @@ def test_parts_and_cameras_are_one_group_and_nothing_else_is(found, layout):
         ("op1 op2", "1\tvideos/op1.mp4\n2\tvideos/op2.mp4\n"),
         ("op1 op2", "video,start,end,phase\nop1,0,30,a\nop2,30,60,b\n"),
         ("1 2", "1,Smith\n2,Jones\n"),
+        ("op1 op2", "1,Smith\n2,Jones\n"),
+        ("op1 op2", "Smith\nJones\n"),
         ("op1 op2", "Recorded in March.\nAsk before sharing.\n"),
         ("op1 op2", ""),
     ],

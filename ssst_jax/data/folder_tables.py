@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from ssst_jax.data.source import SourceFile, plain_name
 from ssst_jax.labels import sheets
-from ssst_jax.labels.annotations import check_size
+from ssst_jax.labels.annotations import Annotations, check_size
 from ssst_jax.runtime.errors import UserError
 
 _ROWS_LOOKED_AT = 200
@@ -16,7 +16,9 @@ _ROWS_LOOKED_AT = 200
 
 def labels_parts(table: SourceFile, videos: Sequence[SourceFile]) -> bool:
     """Whether the table labels the videos as the parts of one recording."""
-    return not _lists(table, videos) and reads(table)
+    labels = None if _lists(table, videos) else labels_in(table)
+    # A numbered list reads as a table of frames in which no phase lasts.
+    return labels is not None and (labels.frames is None or len(labels.names) < len(labels.frames))
 
 
 def refuse_if_faulty(table: SourceFile, videos: Sequence[SourceFile]) -> None:
@@ -31,12 +33,12 @@ def refuse_if_faulty(table: SourceFile, videos: Sequence[SourceFile]) -> None:
             raise UserError(f"{error} If it is not meant as labels, rename it.") from error
 
 
-def reads(table: SourceFile) -> bool:
+def labels_in(table: SourceFile) -> Annotations | None:
+    """What the file holds, if it reads as labels."""
     try:
-        table.read_labels()
+        return table.read_labels()
     except (UserError, OSError):
-        return False
-    return True
+        return None
 
 
 def _lists(table: SourceFile, videos: Sequence[SourceFile]) -> bool:

@@ -140,7 +140,7 @@ def _tables_beside(video: Path) -> list[SourceFile]:
 
 
 def _only(tables: list[SourceFile]) -> SourceFile | None:
-    tables = list(filter(folder_tables.reads, tables)) if len(tables) > 1 else tables
+    tables = list(filter(folder_tables.labels_in, tables)) if len(tables) > 1 else tables
     return tables[0] if len(tables) == 1 else None
 
 
