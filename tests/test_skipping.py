@@ -9,8 +9,9 @@ import pytest
 from helpers import NTSC, write_video
 
 from ssst_jax import UserError, read_frames
-from ssst_jax.video import skipping
 from ssst_jax.video.decoding import Video, sample
+from ssst_jax.video.skipping import planning
+from ssst_jax.video.skipping.decoding import Decoder
 
 FRAMES = 430
 
@@ -87,11 +88,11 @@ def work(monkeypatch):
 
     def count(path, fps=1.0):
         sizes, full = [], []
-        decode, frames = skipping.Decoder.decode, Video._frames
+        decode, frames = Decoder.decode, Video._full
         with monkeypatch.context() as patch:
-            patch.setattr(Video, "_frames", lambda *args: full.append(1) or frames(*args))
+            patch.setattr(Video, "_full", lambda *args: full.append(1) or frames(*args))
             patch.setattr(
-                skipping.Decoder,
+                Decoder,
                 "decode",
                 lambda self, span: sizes.append(len(span.packets)) or decode(self, span),
             )
@@ -103,8 +104,8 @@ def work(monkeypatch):
 
 @pytest.mark.parametrize("name", SKIPPED)
 def test_the_same_samples_come_from_fewer_frames(tmp_path, monkeypatch, work, name):
-    monkeypatch.setattr(skipping, "_USUAL_SPAN", (30, 8))
-    monkeypatch.setattr(skipping, "_LONGEST_SPAN", (70, 32))
+    monkeypatch.setattr(planning, "_USUAL_SPAN", (30, 8))
+    monkeypatch.setattr(planning, "_LONGEST_SPAN", (70, 32))
     share, options = SKIPPED[name]
     path = footage(tmp_path / name, **options)
     assert check(path)[1] == FRAMES
@@ -156,12 +157,18 @@ def in_decoding_order(packets):
 
 
 @pytest.mark.parametrize(
-    "edit",
-    [in_decoding_order, lambda packets: packets[5:], lambda packets: packets[:321] + packets[322:]],
+    ("name", "edit"),
+    [
+        ("v.ts", in_decoding_order),
+        ("v.ts", lambda packets: packets[5:]),
+        ("v.mkv", lambda packets: packets[:321] + packets[322:]),
+    ],
     ids=["wrong timestamps", "no first keyframe", "a lost reference"],
 )
-def test_a_full_decode_takes_over_where_the_headers_do_not_add_up(plain, tmp_path, work, edit):
-    path = remux(plain, tmp_path / "v.ts", edit)
+def test_a_full_decode_takes_over_where_the_headers_do_not_add_up(
+    plain, tmp_path, work, name, edit
+):
+    path = remux(plain, tmp_path / name, edit)
     check(path)
     assert work(path) is None
 

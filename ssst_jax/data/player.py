@@ -3,8 +3,9 @@
 import dataclasses
 import functools
 import itertools
+import math
 import statistics
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,9 +17,12 @@ from ssst_jax.labels import timing
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS
 from ssst_jax.runtime.progress import note
-from ssst_jax.video import decoding
+from ssst_jax.video import decoding, images
 from ssst_jax.video.clock import Clock, flicks
-from ssst_jax.video.images import read_image
+from ssst_jax.video.display import Pixels
+from ssst_jax.video.length import LengthLimit
+
+_IMAGES_FOR_DEPTH = 16  # Spread over the recording.
 
 
 @dataclasses.dataclass
@@ -46,18 +50,37 @@ class Player:
         return self._images() if self.recording.frame_numbers else self._parts(fps)
 
     def _parts(self, fps: float | None) -> decoding.Displayed:
-        for file in self.recording.media:
+        files = self.recording.media
+        whole = LengthLimit(self._folder, sum(file.size for file in files), self._measure)
+        limit = whole if len(files) > 1 else None
+        for file in files:
             with file.on_disk(self.scratch) as path:
-                part = decoding.Video(path, str(file), self.threads, self.on_read)
+                part = decoding.Video(path, str(file), self.threads, self.on_read, limit)
                 for pixels, until in part.displayed(fps, self.seconds):
                     yield pixels, self.seconds + until
             self._starts.append(flicks(self.seconds) + np.asarray(part.starts))
             self.seconds += part.seconds
             self.frame_count += part.frame_count
+            if part.sound_after and file is not files[-1]:  # A player waits for the sound to end.
+                self.seconds += part.sound_after
+                whole.check(float(self.seconds))
+                yield pixels, self.seconds
+
+    def _measure(self) -> float:
+        """The seconds of all the parts, without decoding them."""
+        seconds = 0.0
+        for file in self.recording.media:
+            with file.on_disk(self.scratch) as path:
+                seconds += decoding.Video(path, str(file)).measure()
+        return seconds
+
+    @property
+    def _folder(self) -> str:
+        first = self.recording.media[0]
+        return f"{first.root}/{first.path.parent}"
 
     def _images(self) -> decoding.Displayed:
-        files, numbers = self.recording.media, self.recording.frame_numbers
-        folder = f"{files[0].root}/{files[0].path.parent}"
+        files, numbers, folder = self.recording.media, self.recording.frame_numbers, self._folder
         gaps = [later - earlier for earlier, later in itertools.pairwise(numbers)]
         if 0 in gaps:
             raise UserError(f"{files[gaps.index(0)]}: another image has its number. Keep one.")
@@ -70,11 +93,22 @@ class Player:
         if max(gaps) > max(5.0 * step, 10.0 * rate):
             held = files[gaps.index(max(gaps))]
             note(f"{held} stands for {float(max(gaps) / rate):.0f} s of missing images.")
+        white = _white_level(files)
         for file, following in zip(files, [*numbers[1:], numbers[-1] + step], strict=True):
             self.on_read(file.size)
-            yield functools.partial(_read_image, file), (following - numbers[0]) / rate
+            pixels = Pixels(functools.partial(_read_image, file, white))
+            yield pixels, (following - numbers[0]) / rate
 
 
-def _read_image(file: SourceFile) -> np.ndarray:
+def _read_image(file: SourceFile, least_white: float) -> np.ndarray:
     with file.open() as stream:
-        return read_image(str(file), stream)
+        return images.read_image(str(file), stream, least_white)
+
+
+def _white_level(files: Sequence[SourceFile]) -> float:
+    """One level for all of a recording's deep images, so that a dark one stays dark."""
+    level = 0.0
+    for file in files[:: math.ceil(len(files) / _IMAGES_FOR_DEPTH)]:
+        with file.open() as stream:
+            level = max(level, images.white_level(str(file), stream))
+    return level

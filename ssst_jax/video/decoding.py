@@ -3,9 +3,7 @@
 import array
 import contextlib
 import dataclasses
-import functools
 import os
-import threading
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
@@ -15,26 +13,24 @@ import av
 import numpy as np
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
-from av.video.reformatter import VideoReformatter
 
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.limits import MAX_HOURS
 from ssst_jax.runtime.threads import cores
-from ssst_jax.video import skipping
+from ssst_jax.video import length, skipping
 from ssst_jax.video.clock import flicks
-from ssst_jax.video.h264 import Unsure
+from ssst_jax.video.damage import CheckedPackets, Damaged
+from ssst_jax.video.display import Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS, check_resolution
-from ssst_jax.video.packets import SPLICED, Damaged, whole_packets
+from ssst_jax.video.timestamps import SPLICED, FrameTimer
 
 MAX_FPS = 120
 # Only containers that hold their own frames: a playlist could point at other files or hosts.
 _CONTAINERS = "mov,matroska,avi,asf,flv,mxf,mpeg,mpegts"
-# PyAV 19 reads tags in any encoding. 18, the last for Python 3.11, must be told to.
+# PyAV 19 reads tags in any encoding. 18 must be told to.
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
-_local = threading.local()
 
-# Frames in order: a call that gives the pixels, and the second at which they leave the screen.
-Displayed = Iterator[tuple[Callable[[], np.ndarray], Fraction]]
+# Frames in order, each with the second at which it leaves the screen. The first is shown from 0.
+Displayed = Iterator[tuple[Pixels, Fraction]]
 
 
 def check_fps(fps: float) -> None:
@@ -46,9 +42,10 @@ def check_fps(fps: float) -> None:
 def read_frames(
     video: str | os.PathLike[str], fps: float = 1.0
 ) -> Iterator[tuple[float, np.ndarray]]:
-    """Yields (seconds, uint8 [H, W, 3]) at `fps`: upright, full size and uncropped.
+    """Yields (seconds, uint8 [H, W, 3]) at `fps`: upright, full size and with any border.
 
-    The clock starts at the first frame. A damaged file raises `UserError` where it breaks.
+    The clock is a player's. Video that is tagged as stereo gives one eye. A damaged file raises
+    `UserError` where it breaks.
     """
     check_fps(fps)
     return sample(Video(Path(video), str(video)).displayed(fps), fps)
@@ -68,43 +65,56 @@ def _interval(fps: float) -> Fraction:
 
 
 def _duration(frame: av.VideoFrame, stream: av.VideoStream) -> Fraction:
-    stated = frame.duration * (stream.time_base or Fraction(0))
-    return stated or 1 / (stream.guessed_rate or Fraction(25))
-
-
-def upright(frame: av.VideoFrame, degrees: int) -> np.ndarray:
-    if not hasattr(_local, "reformatter"):  # Each frame would otherwise set up its own.
-        _local.reformatter = VideoReformatter()
-    pixels = _local.reformatter.reformat(frame, format="rgb24", threads=1).to_ndarray()
-    return np.ascontiguousarray(np.rot90(pixels, round(degrees / 90)))
+    base = stream.time_base
+    if frame.duration and base:
+        return Fraction(frame.duration * base.numerator, base.denominator)
+    return 1 / (stream.guessed_rate or Fraction(25))
 
 
 @dataclasses.dataclass
 class Video:
-    """One video file. `seconds` and `frame_count` grow as it is read."""
+    """One video file. The fields from `seconds` on are filled in as it is read."""
 
     path: Path
     name: str  # Stands for the file in messages.
     threads: int = 0  # 0 means every core.
     on_read: Callable[[int], object] = lambda size: None  # Told the size of each packet.
+    limit: length.LengthLimit | None = None  # That of the whole recording, if this is a part.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
     # When each frame comes on display, in flicks.
     starts: array.array = dataclasses.field(default_factory=lambda: array.array("q"))
+    sound_after: Fraction = Fraction(0)  # For how many seconds sound outlasts the picture.
+    _stated: float = 0.0  # The header's length, in seconds.
+    _demuxed: float = 0.0  # The seconds read so far, which run ahead of decoding.
     _read: int = 0  # The bytes that `on_read` was told of, so that a second pass adds none.
 
     def displayed(self, fps: float | None = None, start: Fraction = Fraction(0)) -> Displayed:
         """Yields each frame with the time at which it leaves the screen.
 
         Given `fps`, it is faster, and may leave out frames that `sample` does not take at that
-        rate, though never the last. `start` is the sampling clock's reading at the first frame.
+        rate, though never the last. `start` is the sampling clock's reading where the file begins.
         """
         if not self.path.is_file():
             raise UserError(f"{self.name}: no such video file.")
+        size = self.path.stat().st_size
+        self.limit = self.limit or length.LengthLimit(self.name, size, self.measure)
+        offset = float(start)
+        for pixels, until in self._displayed(fps, start):
+            self.limit.check(offset + float(until), offset + self._demuxed, offset + self._stated)
+            yield pixels, until
+
+    def measure(self) -> float:
+        """Its seconds, without decoding. A damaged file gives 0: decoding says what is wrong."""
+        with contextlib.suppress(av.FFmpegError), self._open(threads=1) as (container, stream):
+            return length.measured_seconds(container, stream)
+        return 0.0
+
+    def _displayed(self, fps: float | None, start: Fraction) -> Displayed:
         reached = Fraction(-1)
         if fps is not None:
             # On any doubt, a full decode takes over. It alone judges whether a file is damaged.
-            with contextlib.suppress(Unsure, Damaged, av.FFmpegError):
+            with contextlib.suppress(skipping.NeedsFullDecode, Damaged, av.FFmpegError):
                 for pixels, reached in self._skipping(_interval(fps), start):
                     yield pixels, reached
                 return
@@ -112,7 +122,7 @@ class Video:
         del self.starts[:]
         try:
             with self._open(self.threads) as (container, stream):
-                yield from (item for item in self._timed(container, stream) if item[1] > reached)
+                yield from (item for item in self._full(container, stream) if item[1] > reached)
         except av.FFmpegError as error:
             raise self._broken(error.strerror or "it cannot be decoded") from error
         except Damaged as error:
@@ -121,69 +131,59 @@ class Video:
     def _skipping(self, interval: Fraction, start: Fraction) -> Displayed:
         with contextlib.ExitStack() as files:
 
-            def another() -> VideoCodecContext:
-                # Opening the file again gives a decoder the container's colours and rotation too.
+            def new_context() -> VideoCodecContext:
+                # Opening the file again gives a decoder the container's colours and layout too.
                 return files.enter_context(self._open(threads=1))[1].codec_context
 
             container, stream = files.enter_context(self._open(self.threads))
-            packets = self._packets(container, stream)
+            packets, threads = self._packets(container, stream), self.threads or cores()
             spans = skipping.plan(stream, packets, interval, start, self.starts.append)
-            frames = skipping.decode(spans, stream.codec_context, another, self.threads or cores())
+            frames = skipping.decode(spans, stream.codec_context, new_context, threads)
             with contextlib.closing(frames):
-                for frame, shown in frames:
-                    self.seconds = shown.until or shown.since + _duration(frame, stream)
-                    self.frame_count = shown.number
-                    if self.seconds > MAX_HOURS * 3600:
-                        raise Unsure("it is too long")
-                    yield functools.partial(upright, frame, frame.rotation), self.seconds
+                for frame, layout, timing in frames:
+                    self.seconds = timing.until or timing.since + _duration(frame, stream)
+                    self.frame_count = timing.number
+                    yield layout.pixels(frame, stream, self.name), self.seconds
 
-    def _timed(self, container: InputContainer, stream: av.VideoStream) -> Displayed:
-        kind, tick = container.format.name, stream.time_base or Fraction(0)
-        shown: Callable[[], np.ndarray] | None = None
-        origin: Fraction | None = None
-        duration, rotation = Fraction(0), 0
-        for frame in self._frames(container, stream):
-            # AVI stores no presentation times, but shows its frames in decoding slots.
-            stamp = frame.dts if kind == "avi" else frame.pts
-            seconds = self.seconds + duration
-            if stamp is not None:
-                # Going back by less than a second is jitter, which program streams often have.
-                restarted = origin is not None and stamp * tick - origin < self.seconds - 1
-                if restarted and kind not in SPLICED:
-                    raise Damaged("its timestamps run backwards")
-                if origin is None or restarted:
-                    origin = stamp * tick - seconds
-                seconds = max(self.seconds, stamp * tick - origin)
-            if seconds > MAX_HOURS * 3600:
-                raise UserError(f"{self.name}: longer than the limit of {MAX_HOURS} hours.")
-            self.seconds, self.frame_count = seconds, self.frame_count + 1
-            self.starts.append(flicks(seconds))
-            if shown:
-                yield shown, seconds
-            duration, rotation = _duration(frame, stream), frame.rotation or rotation
-            shown = functools.partial(upright, frame, rotation)
-        if shown is None:
-            raise Damaged("it has no frames")
-        self.seconds += duration
-        yield shown, self.seconds
-
-    def _frames(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.VideoFrame]:
+    def _full(self, container: InputContainer, stream: av.VideoStream) -> Displayed:
+        timer, layout, shown, due = FrameTimer(stream), Layout(), None, Fraction(0)
         for packet in self._packets(container, stream):
+            timer.see(packet)
             for frame in stream.decode(packet):
                 if frame.is_corrupt:
                     raise Damaged("a frame is corrupt")
-                yield frame
+                seconds = timer.advance(frame, due)
+                if timer.restarted and container.format.name not in SPLICED:
+                    raise Damaged("its timestamps run backwards")
+                self.seconds, self.frame_count = seconds, self.frame_count + 1
+                if shown:
+                    yield shown, seconds
+                self.starts.append(flicks(seconds))
+                due, layout = seconds + _duration(frame, stream), layout.updated(frame)
+                shown = layout.pixels(frame, stream, self.name)
+        if shown is None:
+            raise Damaged("it has no frames")
+        self.seconds = due
+        yield shown, due
 
     def _packets(self, container: InputContainer, stream: av.VideoStream) -> Iterator[av.Packet]:
-        read = 0
+        read, self._stated = 0, length.stated_seconds(container)
 
         def on_read(size: int) -> None:
             nonlocal read
             read += size
-            self.on_read(max(0, read - self._read))
-            self._read = max(read, self._read)
+            if read > self._read and self.limit:
+                self.on_read(read - self._read)
+                self.limit.read += read - self._read
+                self._read = read
 
-        return whole_packets(container, stream, on_read)
+        first = (container.start_time or 0) / av.time_base
+        with self.path.open("rb") as file:
+            packets = CheckedPackets(container, stream, file, on_read)
+            for packet in packets:
+                self._demuxed = packets.reached - first
+                yield packet
+        self.sound_after = packets.sound_after
 
     @contextlib.contextmanager
     def _open(self, threads: int) -> Iterator[tuple[InputContainer, av.VideoStream]]:

@@ -1,20 +1,20 @@
 """Reads timed frames from a pipe or a capture device, as they arrive."""
 
-import functools
 import sys
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Generator, Iterator
 from fractions import Fraction
 from pathlib import Path
 from typing import NamedTuple
 
 import av
-import numpy as np
 from av.container import InputContainer
 
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
 from ssst_jax.video import decoding
+from ssst_jax.video.display import Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS
+from ssst_jax.video.timestamps import FrameTimer, tick_of
 
 STDIN = Path("-")
 _OPTIONS = {
@@ -28,8 +28,8 @@ _REMEDY = "Send MPEG-TS, Matroska, NUT or Y4M, as in `ffmpeg -i INPUT -c:v copy 
 
 
 class Frame(NamedTuple):
-    pixels: Callable[[], np.ndarray]  # Gives uint8 [H, W, 3], upright.
-    seconds: Fraction  # From the first frame.
+    pixels: Pixels
+    seconds: Fraction  # From the start of the earliest stream.
     until: Fraction  # When it leaves the screen, if no other follows.
 
 
@@ -39,7 +39,7 @@ def frames(source: Path) -> Generator[Frame, None, None]:
     started = False
     try:
         with _open(source) as container:
-            for frame in _timed(_decoded(container, name)):
+            for frame in _timed(container, name):
                 started = True
                 yield frame
     except av.FFmpegError as error:
@@ -73,31 +73,31 @@ def _open(source: Path) -> InputContainer:
     return av.open(url, "r", kind, container_options=_OPTIONS, **decoding.ANY_TAGS)
 
 
-def _decoded(container: InputContainer, name: str) -> Iterator[av.VideoFrame]:
+def _timed(container: InputContainer, name: str) -> Iterator[Frame]:
     if not (stream := next(iter(container.streams.video), None)) or not stream.codec_context:
         raise UserError(f"{name}: it holds no video that can be decoded. {_REMEDY}")
+    timer, layout, tick = FrameTimer(stream), Layout(), tick_of(stream)
+    previous, until = None, Fraction(0)
+    for frame in _decoded(container, stream, timer, name):
+        seconds, layout = timer.advance(frame, until), layout.updated(frame)
+        until = seconds + (frame.duration * tick or (0 if previous is None else seconds - previous))
+        # As in a file, the first frame also stands for any time before it.
+        since = Fraction(0) if previous is None else seconds
+        yield Frame(layout.pixels(frame, stream, name), since, until)
+        previous = seconds
+
+
+def _decoded(
+    container: InputContainer, stream: av.VideoStream, timer: FrameTimer, name: str
+) -> Iterator[av.VideoFrame]:
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     stream.codec_context.thread_type = "SLICE"  # Each frame thread would hold a frame back.
     noted = False
     for packet in container.demux(stream):
+        timer.see(packet)
         try:
             yield from stream.decode(packet)
         except av.InvalidDataError:  # A stream may be joined midway, and cannot be sent again.
             if not noted:
                 note(f"{name}: passing over data that cannot be decoded.")
             noted = True
-
-
-def _timed(decoded: Iterator[av.VideoFrame]) -> Iterator[Frame]:
-    """Puts frames on a clock that never goes back, even if the sender restarts its own."""
-    seconds = until = Fraction(0)
-    origin, rotation = None, 0
-    for frame in decoded:
-        previous, seconds, tick = seconds, until, frame.time_base or Fraction(0)
-        if frame.pts is not None:
-            if origin is None or frame.pts * tick - origin < previous - 1:
-                origin = frame.pts * tick - until
-            seconds = max(previous, frame.pts * tick - origin)
-        until = seconds + (frame.duration * tick or seconds - previous)
-        rotation = frame.rotation or rotation
-        yield Frame(functools.partial(decoding.upright, frame, rotation), seconds, until)
