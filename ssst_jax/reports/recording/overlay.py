@@ -7,7 +7,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image
 
 from ssst_jax.reports.recording.bars import Bars
 from ssst_jax.reports.recording.prediction import Prediction
@@ -63,10 +63,9 @@ def _composed(
     for pixels, until in displayed:
         picture, end = Image.fromarray(pixels()), round(until / _TICK)
         if size is None:
-            size = _fitted(*picture.size)
+            size = _fitted(picture.width * pixels.aspect, picture.height)
             bars = functools.lru_cache(1)(Bars(timeline, size[1]).draw)
-        if picture.size != size:
-            picture = ImageOps.pad(picture, size, Image.Resampling.BILINEAR)
+        picture = _letterboxed(picture, pixels.aspect, size)
         while start < end:  # A frame that outlasts a sample is repeated, so that the bars move on.
             sample = min(int((start + 1) / ticks_per_sample), len(timeline.probabilities) - 1)
             stop = min(end, start + round(ticks_per_sample))
@@ -74,14 +73,26 @@ def _composed(
             start = stop
 
 
-def _fitted(width: int, height: int) -> tuple[int, int]:
+def _letterboxed(picture: Image.Image, aspect: float, size: tuple[int, int]) -> Image.Image:
+    """The picture at `size` with square pixels, in the shape that a player gives it."""
+    if picture.size == size and aspect == 1:
+        return picture
+    width, height = picture.width * aspect, picture.height
+    scale = min(size[0] / width, size[1] / height)
+    inner = max(1, round(width * scale)), max(1, round(height * scale))
+    corner = (size[0] - inner[0]) // 2, (size[1] - inner[1]) // 2
+    framed = Image.new("RGB", size)
+    framed.paste(picture.resize(inner, Image.Resampling.BILINEAR), corner)
+    return framed
+
+
+def _fitted(width: float, height: int) -> tuple[int, int]:
     """An even size that leaves the bars legible, and is quick to encode."""
     fitted = min(max(height, _LOWEST), _HIGHEST)
     return 2 * max(1, round(min(width * fitted / height, _WIDEST) / 2)), fitted // 2 * 2
 
 
 def _is_ours(path: Path) -> bool:
-
     try:
         with av.open(f"file:{path}", format="mp4") as container:
             return container.metadata.get("comment") == _SIGNATURE
