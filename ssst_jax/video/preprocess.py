@@ -8,6 +8,8 @@ from typing import Any, Self
 import numpy as np
 from PIL import Image
 
+from ssst_jax.video.stereo import EyeChooser
+
 # What version 1 did, whose data sets and models store only the first four. Never edit a value.
 _VERSION_1: Mapping[str, Any] = {
     "size": 256,
@@ -21,6 +23,21 @@ _VERSION_1: Mapping[str, Any] = {
     "least_picture_share": 1 / 3,
     "resampling": "bilinear",
     "reducing_gap": 2.0,
+    # It took stereo for one picture, which gave nonsense. Its models get one eye too.
+    "stereo_side": 32,
+    "stereo_disparity": 8,
+    "stereo_contrast": 4.0,
+    "stereo_least_energy": 1.0,
+    "stereo_correlation": 0.3,
+    "stereo_top_correlation": 0.95,
+    "stereo_tint": 0.15,
+    "stereo_score": 5.0,
+    "stereo_top_bottom_score": 6.0,
+    "stereo_chance_details": 10.0,
+    "stereo_clear_share": 0.5,
+    "stereo_repetition": 0.5,
+    "stereo_switch_samples": 3,
+    "stereo_test_every": 8,
 }
 
 
@@ -39,6 +56,20 @@ class Preprocessing:
     least_picture_share: float = 1 / 3  # With fewer such lines, border and shadow look alike.
     resampling: str = "bilinear"  # Pillow's filter.
     reducing_gap: float = 2.0  # Pillow first shrinks by whole factors, to this multiple of `size`.
+    stereo_side: int = 32  # Each half of a frame is shrunk to this many pixels each way.
+    stereo_disparity: int = 8  # The eyes' views may be this many of those pixels apart.
+    stereo_contrast: float = 4.0  # Grey levels. Stronger detail counts for little more.
+    stereo_least_energy: float = 1.0  # A half with less detail than one such pixel is flat.
+    stereo_correlation: float = 0.3  # Halves below this are different pictures.
+    stereo_top_correlation: float = 0.95  # Halves above this count as no more alike.
+    stereo_tint: float = 0.15  # The eyes' shares of red, green or blue differ by no more.
+    stereo_score: float = 5.0  # The least significance of a match, in standard deviations.
+    stereo_top_bottom_score: float = 6.0  # The same, for a packing that is rarer.
+    stereo_chance_details: float = 10.0  # So many independent details can match by chance.
+    stereo_clear_share: float = 0.5  # Of the last match's detail. Less cannot end stereo.
+    stereo_repetition: float = 0.5  # A half that matches itself this well is a pattern.
+    stereo_switch_samples: int = 3  # So many in a row overturn an earlier decision.
+    stereo_test_every: int = 8  # Samples, once there is a decision.
 
     @classmethod
     def from_json(cls, fields: Mapping[str, Any]) -> Self:
@@ -50,17 +81,17 @@ class FramePreparer:
     """Crops and encodes the samples of one recording, given in order.
 
     The border is found from the samples so far, never from later ones. Black frames
-    do not move it, and an unusual opening is soon forgotten.
+    do not move it, and an unusual opening is soon forgotten. Of stereo, one eye is kept.
     """
 
     def __init__(self, settings: Preprocessing) -> None:
-        self._settings = settings
+        self._settings, self._one_eye = settings, EyeChooser(settings)
         self._shape: tuple[int, ...] = ()
         self._rows = self._columns = np.zeros(0)  # How often each line has been lit.
 
     def __call__(self, rgb: np.ndarray) -> bytes:
         """uint8 [H, W, 3] -> a square JPEG of the endoscope's picture."""
-        settings = self._settings
+        settings, rgb = self._settings, self._one_eye(rgb)
         picture = Image.fromarray(rgb).resize(
             (settings.size, settings.size),
             Image.Resampling[settings.resampling.upper()],
@@ -80,10 +111,10 @@ class FramePreparer:
         if rgb.shape != self._shape:
             self._shape = rgb.shape
             self._rows, self._columns = np.zeros(lit.shape[0]), np.zeros(lit.shape[1])
-        if lit.mean() > settings.lit_frame_share:
+        if np.count_nonzero(lit) / lit.size > settings.lit_frame_share:
             memory, share = settings.border_memory, settings.lit_line_share
-            self._rows = memory * self._rows + (lit.mean(axis=1) > share)
-            self._columns = memory * self._columns + (lit.mean(axis=0) > share)
+            rows, columns = (lit.sum(axis, np.int32) / lit.shape[axis] > share for axis in (1, 0))
+            self._rows, self._columns = memory * self._rows + rows, memory * self._columns + columns
         top, bottom = self._lit_range(self._rows, stride, rgb.shape[0])
         left, right = self._lit_range(self._columns, stride, rgb.shape[1])
         return left, top, right, bottom
