@@ -15,9 +15,9 @@ from options import Options
 from processes import SSST
 from videos import RATE
 
-from ssst_jax.config import STAGES
 from ssst_jax.data.synthetic.download import write_table
 from ssst_jax.labels.phases import M2CAI16
+from ssst_jax.recipes.registry import RECIPES
 
 _MINUTES = 12, 67  # Of m2cai16's shortest and longest videos.
 _SHORT_MINUTES = 0.5
@@ -46,7 +46,7 @@ def rows(options: Options) -> Iterator[table.Row]:
         for run in ("first run", "second run"):
             _, seconds = processes.run((SSST, "prepare", "--source", source, "--data_dir", data))
             yield table.alone(f"`ssst prepare`, {source.name}, {run}", "s", seconds)
-    for recipe in STAGES:
+    for recipe in RECIPES:
         model = end_to_end.model(options, recipe)
         flags = "--model", model, "--out", out / "results"
         commands = {

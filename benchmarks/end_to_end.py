@@ -16,12 +16,14 @@ import machine
 import processes
 import table
 import videos
+from etils import epath
 from options import PRECISIONS, Options
 
-from ssst_jax import stored
-from ssst_jax.config import STAGES
 from ssst_jax.data.source import VIDEO_SUFFIXES
 from ssst_jax.labels.phases import CHOLEC80
+from ssst_jax.recipes.registry import RECIPES
+from ssst_jax.store.record import Record
+from ssst_jax.store.workdir import find_checkpoint
 
 _VIDEOS = 3
 _TARGET = 2
@@ -30,7 +32,7 @@ _TARGET = 2
 def rows(options: Options) -> Iterator[table.Row]:
     files = _files(options)
     data = Path(options.source).name if options.source else f"{options.training_minutes:g} min each"
-    for recipe, precision in itertools.product(STAGES, PRECISIONS):
+    for recipe, precision in itertools.product(RECIPES, PRECISIONS):
         workdir = _workdir(options, recipe, precision)
         ours = _train(options, files, recipe, precision, workdir)
         accuracy, theirs = _baseline(options, files, precision, workdir)
@@ -83,9 +85,10 @@ def _train(
     shutil.rmtree(home := workdir.parent, ignore_errors=True)
     flags = {"source": files[0].parent, "test_videos": files[-1].stem, "fps": options.fps}
     flags |= {"data_dir": home / "data", "workdir": workdir}
-    flags |= {"recipe": recipe, "precision": precision, "width": options.width}
+    flags |= {"recipe": recipe, "precision": precision}
+    flags |= {"width": options.width} if recipe == "paper" else {}
     if options.steps:
-        flags |= {f"{stage}_steps": options.steps for stage in STAGES[recipe]}
+        flags |= {f"{stage}_steps": options.steps for stage in RECIPES[recipe].stages}
     command = processes.SSST, "train", *(f"--{name}={value}" for name, value in flags.items())
     return processes.run(command, processes.on(options.device, home / "compiled"))[1]
 
@@ -94,7 +97,7 @@ def _baseline(
     options: Options, files: list[Path], precision: str, workdir: Path
 ) -> tuple[float, float]:
     """Its accuracy and seconds, with the phases and step counts that ours took."""
-    record = stored.read_record(workdir)
+    record = find_checkpoint(epath.Path(workdir)).record
     with tempfile.TemporaryDirectory(dir=options.scratch) as work:
         folders = {file: Path(work, file.stem) for file in files}
         for folder in folders.values():
@@ -113,7 +116,7 @@ def _baseline(
     return accuracy, sampling + seconds
 
 
-def settings_of(options: Options, record: stored.Record, precision: str) -> dict[str, object]:
+def settings_of(options: Options, record: Record, precision: str) -> dict[str, object]:
     """What a baseline needs to build the same model as ours."""
     settings = {name: value for stage in record.lineage for name, value in stage.settings.items()}
     settings |= {"precision": precision, "fps": record.task.fps, "phases": record.task.phases}

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ssst_jax.config import FRAME_SIZE
+from ssst_jax.recipes.paper.config import FRAME_SIZE
 
 Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, Any]]
 

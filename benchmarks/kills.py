@@ -15,9 +15,9 @@ from pathlib import Path
 
 from etils import epath
 
-from ssst_jax.config import STAGES
 from ssst_jax.data.synthetic.download import write_operations
-from ssst_jax.training import checkpoints
+from ssst_jax.recipes.paper.recipe import PaperRecipe
+from ssst_jax.store.workdir import find_checkpoint
 
 FLAGS = (
     *("--width=4", "--lstm_size=8", "--batch_size=8", "--context=4", "--checkpoint_every=10"),
@@ -46,14 +46,14 @@ def train(scratch: Path, name: str, kill_after: float | None = None) -> bool:
 
 def outcome(workdir: Path) -> list[object]:
     """The checksums of every stage's whole state, its log, and the scores."""
-    states = [checkpoints.find(epath.Path(workdir), stage).checksums for stage in STAGES["paper"]]
-    files = [*(f"{stage}/metrics.jsonl" for stage in STAGES["paper"]), "metrics.json"]
+    states = [find_checkpoint(epath.Path(workdir), stage).checksums for stage in PaperRecipe.stages]
+    files = [*(f"{stage}/metrics.jsonl" for stage in PaperRecipe.stages), "metrics.json"]
     return [*states, *((workdir / name).read_text() for name in files)]
 
 
 def progress(workdir: Path) -> str:
     """Where a kill caught the run."""
-    begun = [stage for stage in STAGES["paper"] if (workdir / stage).exists()]
+    begun = [stage for stage in PaperRecipe.stages if (workdir / stage).exists()]
     saving = " (mid-save)" if list(workdir.glob("*/checkpoints/*tmp*")) else ""
     return (begun[-1] if begun else "start-up") + saving
 

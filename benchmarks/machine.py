@@ -29,7 +29,7 @@ def jax_on(device: str) -> dict[str, Any]:
 def probe() -> dict[str, Any]:
     import jax
 
-    from ssst_jax.models.precision import resolve
+    from ssst_jax.encoders.precision import resolve
 
     device = jax.devices()[0]
     return {"platform": device.platform, "kind": device.device_kind, "precision": resolve("auto")}

@@ -6,7 +6,7 @@ from typing import Any
 
 import machine
 
-from ssst_jax.config import TrainConfig
+from ssst_jax.recipes.paper.config import PaperConfig
 
 PRECISIONS = ("float32", "bfloat16")
 
@@ -28,7 +28,7 @@ class Options:
     fps: float = _flag(1.0, float, "end_to_end: samples per second.")
     seconds: float = _flag(10.0, float, "training, features: the least time behind each rate.")
     frames: int = _flag(8192, int, "training: frames to draw batches from.")
-    width: int = _flag(TrainConfig.width, int, "Of the paper's encoder.")
+    width: int = _flag(PaperConfig.width, int, "Of the paper's encoder.")
     steps: int | None = _flag(None, int, "end_to_end: of each stage, in place of the recipe's.")
     decoding_minutes: float = _flag(20.0, float, "decoding: of video, in each case.")
     decoding_videos: str = _flag("1,4", str, "decoding: counts of videos that share those minutes.")

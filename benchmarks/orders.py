@@ -10,14 +10,14 @@ from collections.abc import Iterator
 import numpy as np
 from etils import epath
 
+from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.inference.encoder import FrameEncoder
-from ssst_jax.inference.feature_cache import features_of
-from ssst_jax.inference.labeller import Labeller
+from ssst_jax.encoders.feature_store import FeatureStore
+from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.intervals import runs
+from ssst_jax.recipes.dinov2 import predictor
 from ssst_jax.scores.metrics import Labelling, score
-from ssst_jax.training import checkpoints
-from ssst_jax.workflows.run import Run
+from ssst_jax.store.workdir import Workdir, find_checkpoint
 
 
 def edits(labels: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
@@ -37,14 +37,16 @@ def edits(labels: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:
 def main(workdir: epath.Path) -> None:
     videos: dict[tuple[str, bool], dict[str, Labelling]] = collections.defaultdict(dict)
     for folder in sorted(workdir.glob("fold*/seed*")):
-        run = Run.load(folder)
+        run = Workdir(folder).read_run()
         data = PreparedData(run.data_folder)
-        checkpoint = checkpoints.find(folder / "labelled_all/dinov2", "classifier")
-        labeller, test = Labeller(checkpoint.record, checkpoint.params()), run.split(data).test
-        for operation, rows in zip(test, features_of(FrameEncoder(checkpoint), test), strict=True):
+        checkpoint = find_checkpoint(Workdir(folder).model(None, "dinov2").path)
+        decoder = predictor.build(checkpoint.record, checkpoint.params())
+        test = run.split(data.operations).test
+        features = FeatureStore(FrozenEncoder.of(checkpoint), Corpus(test))
+        for operation, rows in zip(test, features, strict=True):
             for index, (kind, kept) in enumerate(edits(operation.labels)):
                 for offline in (False, True):
-                    said = labeller.label(rows[kept], offline).argmax(axis=1)
+                    said = decoder.predict(rows[kept], offline)["probabilities"].argmax(axis=1)
                     labelling = Labelling(operation.labels[kept], said, data.task.fps)
                     videos[kind, offline][f"{folder} {operation.name} {index}"] = labelling
     for (kind, offline), labellings in videos.items():

@@ -12,20 +12,21 @@ import machine
 import processes
 import table
 import videos
+from etils import epath
 from options import Options
 
-from ssst_jax import stored
-from ssst_jax.config import STAGES
+from ssst_jax.recipes.registry import RECIPES
+from ssst_jax.store.workdir import find_checkpoint
 
 _TARGET = 2
 
 
 def rows(options: Options) -> Iterator[table.Row]:
     device, minutes, out = options.device, options.predict_minutes, options.scratch / "out"
-    for recipe, gop in itertools.product(STAGES, (videos.SHORT_GOP, videos.LONG_GOP)):
+    for recipe, gop in itertools.product(RECIPES, (videos.SHORT_GOP, videos.LONG_GOP)):
         model = end_to_end.model(options, recipe)
         video = videos.make(options.scratch, 480, gop, minutes, options.footage)
-        record = stored.read_record(model)
+        record = find_checkpoint(epath.Path(model)).record
         ours = commands.cold_and_warm(options, "predict", "--model", model, "--out", out, video)
         _check_length(out / f"{video.stem}_pred.csv", minutes, record.task.fps)
         # The paper's frozen encoder always runs in float32.

@@ -5,7 +5,7 @@ os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # So that every training test is data-p
 
 import hypothesis
 import pytest
-from helpers import SMALL, write_dinov2, write_operation
+from helpers import SCRIPTS, SMALL, write_dinov2, write_operation
 
 import ssst_jax
 from ssst_jax.cli.main import run
@@ -26,8 +26,8 @@ def own_folders(tmp_path_factory):
 def source(tmp_path_factory):
     """Operations a, b and c with labels, and one without."""
     folder = tmp_path_factory.mktemp("source")
-    for seed, name in enumerate(["a", "b", "c", "unlabelled"]):
-        write_operation(folder / f"{name}.mp4", seed, labelled=name != "unlabelled")
+    for seed, (name, script) in enumerate(SCRIPTS.items()):
+        write_operation(folder / f"{name}.mp4", seed, labelled=name != "unlabelled", script=script)
     return folder
 
 

@@ -12,9 +12,11 @@ import safetensors.numpy
 from etils import epath
 from PIL import Image
 
-from ssst_jax.config import FRAME_SIZE, TrainConfig
 from ssst_jax.data.operation import Operation, Task
-from ssst_jax.training import checkpoints
+from ssst_jax.recipes.paper.config import FRAME_SIZE, PaperConfig
+from ssst_jax.recipes.registry import RECIPES
+from ssst_jax.store.stage_folder import StageFolder
+from ssst_jax.store.workdir import find_checkpoint
 
 PHASES = ("open", "cut", "close")
 TASK = Task(PHASES, fps=1.0)
@@ -29,9 +31,19 @@ SETTINGS = {
     "classifier_steps": 60,
 }
 SMALL = [f"--{name}={value}" for name, value in SETTINGS.items()]
-CONFIG = TrainConfig(**SETTINGS)
+CONFIG = PaperConfig(**SETTINGS)
 LAUNCH = Path(__file__).parents[1] / "launch"
 NTSC = Fraction(30000, 1001)
+PAPER, DINOV2 = RECIPES["paper"], RECIPES["dinov2"]
+# Each standard video's (phase, seconds). Lengths and orders differ, so that a clock cannot tell the
+# phase, and the test video, c, is longer than a chunk.
+SCRIPTS = {
+    "a": [(0, 14), (1, 9), (2, 17)],
+    "b": [(0, 6), (2, 12), (1, 20), (2, 7)],
+    "c": [(1, 22), (0, 25), (2, 11), (1, 14)],
+    "unlabelled": [(0, 9), (1, 16), (0, 5), (2, 8)],
+}
+EVEN = [(0, 10), (1, 10), (2, 10)]
 _COLOURS = np.array([(190, 60, 60), (60, 170, 70), (70, 70, 200)])
 
 
@@ -76,8 +88,15 @@ def coloured_frames(labels, seed, size=FRAME_SIZE):
     return (_COLOURS[labels][:, None, None] + noise).repeat(8, 1).repeat(8, 2).astype(np.uint8)
 
 
-def operation(name, seed, length=30):
-    labels = np.arange(length) * 3 // length
+def phase_ids(script):
+    """The phase of each second."""
+    return np.repeat(*np.transpose(script))
+
+
+def operation(name, seed, script=None):
+    """By default, the seed chooses the order of the three phases and their lengths."""
+    rng = np.random.default_rng(seed)
+    labels = phase_ids(script or [(phase, rng.integers(8, 16)) for phase in rng.permutation(3)])
     frames = lossless(coloured_frames(labels, seed))
     return Operation(name, labels, f"digest{seed}", lambda: frames)
 
@@ -118,11 +137,13 @@ def write_dinov2(folder, size=16, depth=4, **config):
     return folder
 
 
-def write_operation(path, seed, labelled=True, phases=PHASES):
-    """30 seconds at 2 fps, in three phases of 10 seconds."""
-    write_video(path, coloured_frames(np.arange(60) // 20, seed, size=48), 2, preset="ultrafast")
+def write_operation(path, seed, labelled=True, phases=PHASES, script=EVEN):
+    """A video at 2 fps, and its table of labels."""
+    frames = coloured_frames(phase_ids(script).repeat(2), seed, size=48)
+    write_video(path, frames, 2, preset="ultrafast")
     if labelled:
-        rows = [f"{10 * index},{10 * index + 10},{name}" for index, name in enumerate(phases)]
+        ends = np.cumsum([seconds for _, seconds in script])
+        rows = [f"{end - n},{end},{phases[k]}" for (k, n), end in zip(script, ends, strict=True)]
         path.with_suffix(".csv").write_text("\n".join(["start,end,phase", *rows]))
 
 
@@ -132,4 +153,12 @@ def same(first, second):
 
 
 def params(path, stage="classifier"):
-    return checkpoints.find(epath.Path(path), stage).whole_params()
+    return checkpoint(path, stage).whole_params()
+
+
+def checkpoint(path, stage="classifier"):
+    return find_checkpoint(epath.Path(path), stage)
+
+
+def stage_folder(path):
+    return StageFolder(epath.Path(path))

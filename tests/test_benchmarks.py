@@ -7,19 +7,20 @@ import jax
 import numpy as np
 import pytest
 
-from ssst_jax.config import TrainConfig
-from ssst_jax.models.encoder import feature_size
-from ssst_jax.stages.base import Batch
-from ssst_jax.stages.classifier import ClassifierStage
-from ssst_jax.stages.gan import GanStage
-from ssst_jax.stages.memory import MemoryStage
-from ssst_jax.stages.ranker import RankerStage
-from ssst_jax.stages.sorter import SorterStage
+from ssst_jax.encoders.gan import feature_size
+from ssst_jax.recipes.dinov2.stages.gru import GruStage
+from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
+from ssst_jax.recipes.paper.config import PaperConfig
+from ssst_jax.recipes.paper.stages.classifier import ClassifierStage
+from ssst_jax.recipes.paper.stages.gan import GanStage
+from ssst_jax.recipes.paper.stages.sorter import SorterStage
+from ssst_jax.temporal import hmm, prior
+from ssst_jax.training.stage import Batch
 
 torch = pytest.importorskip("torch")
 
-SIZES = {"phase_count": 3, "components": 5, "evidence_size": 2}
-SETTINGS = TrainConfig(width=2, lstm_size=4, l1_weight=1, precision="float32").values() | SIZES
+SIZES = {"phase_count": 3, "components": 5, "emission_size": 2}
+SETTINGS = PaperConfig(width=2, lstm_size=4, l1_weight=1, precision="float32").values() | SIZES
 FEATURES = feature_size(2)
 
 
@@ -136,8 +137,16 @@ def test_ranker(baseline, monkeypatch):
     assert_same(monkeypatch, RankerStage.of(SETTINGS), module, Batch(normal(2, 8, 5)), listed)
 
 
-def test_memory(baseline, monkeypatch):
-    stage = MemoryStage.of(SETTINGS)
-    module = baseline("causal").Memories(SETTINGS, 2, 3)
+def test_the_hmm_filter(baseline):
+    workflow = prior.fit([np.repeat([0, 1, 2, 1], [30, 20, 40, 25])], 2 * normal(3, 2), drift=0.15)
+    emissions = normal(50, 2) + workflow.centres[np.arange(50) // 17]
+    _, ours = hmm.filter(hmm.Constants(), workflow, hmm.initial_state(workflow), emissions)
+    theirs = baseline("hmm").filtered(workflow, emissions)
+    assert theirs == pytest.approx(np.asarray(ours.probabilities), abs=1e-5)
+
+
+def test_grus(baseline, monkeypatch):
+    stage = GruStage.of(SETTINGS)
+    module = baseline("causal").Grus(SETTINGS, 2, 3)
     batch = Batch(normal(2, 6, 2), (3 * uniform(2, 6)).astype(int))
     assert_same(monkeypatch, stage, module, batch, lambda p: gru(p["memory"]) + gru(p["hindsight"]))

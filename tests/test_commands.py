@@ -9,15 +9,16 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from absl import flags
-from helpers import SMALL, coloured_frames, write_operation
+from helpers import SCRIPTS, SMALL, coloured_frames, phase_ids, write_operation
 from PIL import Image
 
-from ssst_jax.catalogue import CompareConfig
-from ssst_jax.cli import compare, options
+from ssst_jax.cli import compare, train, training_flags
 from ssst_jax.cli.main import COMMANDS
 from ssst_jax.data import prepared
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.phases import CHOLEC80, M2CAI16
+from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.recipes.registry import RECIPES, configure
 from ssst_jax.reports.colours import phase_colours
 
 
@@ -25,11 +26,19 @@ def metrics(folder):
     return json.loads((folder / "metrics.json").read_text())
 
 
+def test_no_clock_passes_for_a_model():
+    a, b, c = (phase_ids(SCRIPTS[name]) for name in "abc")
+    for known in (a, b):
+        by_seconds = known.take(np.arange(len(c)), mode="clip")
+        by_share = known[np.arange(len(c)) * len(known) // len(c)]
+        assert max((by_seconds == c).mean(), (by_share == c).mean()) < 0.5
+
+
 def test_train_ends_with_scores_and_a_self_contained_report(trained):
     assert metrics(trained)["strict"]["accuracy"]["mean"] > 80
     assert metrics(trained)["strict"]["accuracy"]["std"] is None
     assert metrics(trained)["commonest_phase"]["strict"]["accuracy"]["mean"] == pytest.approx(
-        100 / 3
+        100 * 11 / 72
     )
     page = (trained / "report.html").read_text()
     sources = re.findall(r'(?:src|href)="([^",]*)', page)
@@ -115,9 +124,9 @@ def test_flagfile(ssst, source, tmp_path):
 def test_shipped_flag_files_parse(path):
     compare.define(values := flags.FlagValues())
     assert values(["compare", f"--flagfile={path}"]) == ["compare"]
-    config = options.train_config(values)
+    config = configure(training_flags.given_settings(values))
     assert config.recipe == ("dinov2" if "dinov2" in path.name else "paper")
-    assert CompareConfig(tuple(values.models)).chosen(config)
+    assert RECIPES[config.recipe].chosen(config, values.models)
 
 
 @pytest.mark.parametrize(
@@ -147,6 +156,16 @@ def test_a_mistake_gets_one_message(ssst, tmp_path, monkeypatch, arguments, mess
 def test_help(ssst, command):
     assert f"  {command} " in ssst("--help")
     assert ssst(command, "--help").startswith(f"usage: ssst {command}")
+
+
+def test_training_help_is_grouped_and_its_example_parses(ssst):
+    shown = ssst("train", "--help")
+    _, paper, dinov2, _ = re.split(r"\n--recipe=\w+:\n|\nSeveral hosts:\n", shown)
+    assert "--gan_steps" in paper and "--gan_steps" not in dinov2
+    assert "(default: head)" in paper and "(default: temporal)" in dinov2
+    train.define(values := flags.FlagValues())
+    assert values(re.search(r"    ssst (train .*)", shown)[1].split()) == ["train"]
+    assert configure(training_flags.given_settings(values)) == Dinov2Config()
 
 
 def test_the_installed_command_scores_without_importing_jax(tmp_path):

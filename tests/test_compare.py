@@ -1,17 +1,16 @@
 import json
 
 import pytest
-from helpers import SMALL, same
+from helpers import DINOV2, SMALL, checkpoint, same
 
-from ssst_jax.catalogue import CompareConfig
 from ssst_jax.cli.main import run
-from ssst_jax.config import TrainConfig
-from ssst_jax.training import checkpoints, loop
+from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.training import loop
 
 
 def test_no_row_drops_both_the_memory_and_the_tuning():
-    frozen, tuned = (TrainConfig("dinov2", trainable=each) for each in (None, "all"))
-    assert CompareConfig().chosen(frozen).keys() - CompareConfig().chosen(tuned) == {"no_memory"}
+    frozen, tuned = Dinov2Config(), Dinov2Config(trainable="all")
+    assert DINOV2.chosen(frozen).keys() - DINOV2.chosen(tuned) == {"no_memory"}
 
 
 @pytest.fixture(scope="module")
@@ -25,11 +24,8 @@ def test_models_share_stages_and_a_second_run_trains_nothing(command, monkeypatc
     arguments, workdir = command
     assert run([*arguments, "--folds=2"]) == 0
     fold = workdir / "fold1/seed0"
-    gan = checkpoints.find(fold, "gan").params()
-    models = {
-        path.name: checkpoints.find(path, "classifier").params()
-        for path in (fold / "labelled_all").iterdir()
-    }
+    gan = checkpoint(fold, "gan").params()
+    models = {path.name: checkpoint(path).params() for path in (fold / "labelled_all").iterdir()}
     sharing = {name for name, params in models.items() if same(params["encoder"], gan["encoder"])}
     assert sharing == {"spatio_temporal", "spatial"}
     assert "lstm" not in models["spatial"]

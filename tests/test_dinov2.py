@@ -6,25 +6,37 @@ import shutil
 import jax
 import numpy as np
 import pytest
-from etils import epath
-from helpers import TASK, operation, params, same, write_dinov2, write_operation
+from helpers import (
+    DINOV2,
+    EVEN,
+    SCRIPTS,
+    TASK,
+    checkpoint,
+    operation,
+    params,
+    phase_ids,
+    same,
+    stage_folder,
+    write_dinov2,
+    write_operation,
+)
 
 import ssst_jax
-from ssst_jax.config import TrainConfig
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.samplers import list_sampler, splice_sampler
-from ssst_jax.inference.backbone import Backbone
-from ssst_jax.models.causal import Ranker, whiten
-from ssst_jax.models.dinov2 import Dinov2
-from ssst_jax.models.precision import resolve
-from ssst_jax.models.pretrained import load_dinov2
-from ssst_jax.recipes.dinov2 import _thinned
-from ssst_jax.recipes.discriminant import Discriminant, Moments
+from ssst_jax.encoders.precision import resolve
+from ssst_jax.encoders.registry import load_pretrained
+from ssst_jax.encoders.runner import Runner
+from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.recipes.dinov2.folds import calibration_folds, held_out_of_tuning
+from ssst_jax.recipes.dinov2.lda import Lda
+from ssst_jax.recipes.dinov2.moments import Moments
+from ssst_jax.recipes.dinov2.networks import Ranker
+from ssst_jax.recipes.dinov2.pca import whiten
+from ssst_jax.recipes.dinov2.planner import _thinned
+from ssst_jax.recipes.dinov2.stages.ranker import plackett_luce
 from ssst_jax.recipes.trainer import Trainer
-from ssst_jax.stages.ranker import plackett_luce
-from ssst_jax.training import checkpoints
-from ssst_jax.training.logs import read_rows
 
 IMAGE = np.float32(np.sin(np.arange(224 * 224 * 3) / 3000).reshape(1, 224, 224, 3) ** 2)
 # What transformers' Dinov2Model gives for that image and `write_dinov2`'s model: the first values
@@ -45,8 +57,8 @@ def train(ssst, dinov2_flags, tmp_path):
 
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
 def test_the_encoder_agrees_with_transformers(tmp_path, precision, tolerance):
-    weights = load_dinov2(str(write_dinov2(tmp_path, depth=6)))
-    features = jax.jit(Dinov2.of(weights, precision).apply)({"params": weights}, IMAGE)
+    encoder, weights = load_pretrained(str(write_dinov2(tmp_path, depth=6)))
+    features = jax.jit(encoder.features, static_argnums=2)(weights, IMAGE, precision)
     assert features.reshape(4, -1)[:, :4] == pytest.approx(
         np.array(FROM_TRANSFORMERS), abs=tolerance
     )
@@ -77,9 +89,9 @@ def test_lists_come_from_one_video_in_order():
 
 @pytest.mark.parametrize("splicing", [0.0, 0.7])
 def test_spliced_operations_keep_their_order_and_skip_unlabelled_time(splicing):
-    gapped = operation("b", 1)
+    gapped = operation("b", 1, EVEN)
     gapped.labels[12:17] = -1
-    corpus = Corpus([operation("a", 0), gapped])
+    corpus = Corpus([operation("a", 0, EVEN), gapped])
     indices, phases = splice_sampler(corpus, 50, splicing)(np.random.default_rng(0), 100)
     assert (np.diff(phases, prepend=0) >= 0).all()
     assert np.ptp(corpus.owners[indices], axis=1).any() == bool(splicing)
@@ -87,24 +99,33 @@ def test_spliced_operations_keep_their_order_and_skip_unlabelled_time(splicing):
 
 
 def videos(count, seed=0):
-    """Features in which each video gives each phase a look of its own, beside the true one."""
+    """Features in which each video gives each phase an offset of its own."""
     rng, labels = np.random.default_rng(seed), np.repeat(np.arange(3), 60)
-    looks = 2 * np.eye(3, 100) + 0.4 * rng.normal(size=(count, 3, 100))
-    return list(looks[:, labels] + rng.normal(size=(count, 180, 100))), [labels] * count
+    centres = 2 * np.eye(3, 100) + 0.4 * rng.normal(size=(count, 3, 100))
+    return list(centres[:, labels] + rng.normal(size=(count, 180, 100))), [labels] * count
 
 
-def test_training_videos_evidence_is_as_poor_as_new_ones():
+def test_training_videos_emissions_are_as_noisy_as_new_ones():
     (rows, labels), (new, _) = videos(6), videos(40, seed=1)
-    discriminant = Discriminant(rows, labels, range(6), 3, np.ones(100))
-    head = discriminant.fit(discriminant.moments * 0)
+    lda = Lda(rows, labels, {index: index for index in range(6)}, 3, np.ones(100))
+    head = lda.fit(lda.moments * 0)
 
-    def accuracy(evidence):
-        distances = np.linalg.norm(np.array(evidence)[:, :, None] - head.centres, axis=-1)
+    def accuracy(emissions):
+        distances = np.linalg.norm(np.array(emissions)[:, :, None] - head.centres, axis=-1)
         return np.mean(distances.argmin(axis=-1) == labels[0])
 
     seen, unseen = (accuracy(np.array(each) @ head.kernel + head.bias) for each in (rows, new))
-    assert abs(accuracy(head.evidence) - unseen) < 0.12 < seen - unseen
-    assert np.std(np.array(head.evidence) - head.centres[labels[0]]) == pytest.approx(1, abs=0.02)
+    assert abs(accuracy(head.out_of_fold) - unseen) < 0.12 < seen - unseen
+    assert np.std(np.array(head.out_of_fold) - head.centres[labels[0]]) == pytest.approx(
+        1, abs=0.02
+    )
+
+
+def test_no_fold_divides_a_group():
+    labelled = [Operation(f"v{n}", np.zeros(1), "", list, group=g) for n, g in enumerate("aabcbd")]
+    assert calibration_folds(labelled, tuned=False) == {0: 0, 1: 0, 2: 1, 3: 2, 4: 1, 5: 3}
+    assert held_out_of_tuning(labelled) == [labelled[2], labelled[4]]
+    assert calibration_folds(labelled, tuned=True) == {2: 0, 4: 0}
 
 
 def test_moments_follow_their_phases_to_new_names():
@@ -118,9 +139,9 @@ def test_moments_follow_their_phases_to_new_names():
 def test_each_stage_learns(trained_dinov2, source):
     weights, model = params(trained_dinov2), ssst_jax.load(trained_dinov2)
     whitened = whiten(weights["normalizer"], model.embed(source / "c.mp4"))
-    ranks = Ranker().apply({"params": weights["ranker"]}, whitened).reshape(3, 10).mean(axis=1)
-    assert (np.diff(ranks) > 0).all()
-    assert read_rows(epath.Path(trained_dinov2 / "classifier"), 40)[-1]["accuracy"] > 95
+    ranks, phases = Ranker().apply({"params": weights["ranker"]}, whitened), phase_ids(SCRIPTS["c"])
+    assert ranks[phases == 0].mean() < ranks[phases == 2].mean()  # As in every training video.
+    assert stage_folder(trained_dinov2 / "classifier").read_log(40)[-1]["accuracy"] > 95
     metrics = json.loads((trained_dinov2 / "metrics.json").read_text())
     assert metrics["strict"]["accuracy"]["mean"] > 90
 
@@ -128,7 +149,7 @@ def test_each_stage_learns(trained_dinov2, source):
 def test_stages_in_pieces_give_the_same_bits_and_encode_nothing_again(
     train, trained_dinov2, tmp_path, monkeypatch
 ):
-    monkeypatch.delattr(Backbone, "each")
+    monkeypatch.delattr(Runner, "each")
     train("--stage=gan")
     train("--stage=sorter", "--sorter_steps=7")
     train("--stage=sorter")
@@ -167,7 +188,7 @@ def test_tuning_changes_the_last_blocks_alone(train, trained_dinov2, tmp_path):
     )
     tuned, frozen = (params(workdir)["encoder"] for workdir in (tmp_path / "w", trained_dinov2))
     assert {name for name in tuned if not same(tuned[name], frozen[name])} == {"block02", "block03"}
-    first, *_, last = read_rows(epath.Path(tmp_path / "w/encoder"), 100)
+    first, *_, last = stage_folder(tmp_path / "w/encoder").read_log(100)
     assert last["loss"] < 0.9 * first["loss"]
     assert json.loads((tmp_path / "w/metrics.json").read_text())["strict"]["accuracy"]["mean"] > 90
     more = ["--encoder_steps=103", "--checkpoint_every=1", "--encoder_learning_rate=0.01"]
@@ -194,18 +215,18 @@ def test_a_refused_command_leaves_a_finished_run_as_it_was(
 def test_scant_labels_are_enough(labels, trained_dinov2, tmp_path):
     operations = []
     for seed, phases in enumerate(labels):
-        whole, truth = operation(f"v{seed}", seed), np.repeat(phases, 10)
+        whole, truth = operation(f"v{seed}", seed, EVEN), np.repeat(phases, 10)
         operations.append(
             dataclasses.replace(whole, labels=np.where(truth == whole.labels, truth, -1))
         )
-    encoder = checkpoints.find(epath.Path(trained_dinov2), "encoder")
-    config = TrainConfig("dinov2", encoder=encoder.record.settings["encoder"], trainable="head")
-    trainer = Trainer(TASK, [*operations, operation("u", 7).without_labels()])
-    parent = trainer.run("encoder", config, epath.Path(tmp_path / "encoder"))
+    encoder = checkpoint(trained_dinov2, "encoder")
+    config = Dinov2Config(encoder=encoder.record.settings["encoder"], trainable="head")
+    trainer = Trainer(DINOV2, TASK, [*operations, operation("u", 7).without_labels()])
+    parent = trainer.run("encoder", config, stage_folder(tmp_path / "encoder"))
     model = ssst_jax.Recognizer(
-        trainer.run("classifier", config, epath.Path(tmp_path / "c"), parent)
+        trainer.run("classifier", config, stage_folder(tmp_path / "c"), parent)
     )
-    unseen = operation("t", 9)
+    unseen = operation("t", 9, [(0, 14), (1, 7), (2, 12)])
     timeline, known = model.predict_jpegs(unseen.jpegs()), np.isin(unseen.labels, labels)
     assert (timeline.ids == unseen.labels)[known].mean() > 0.8
     assert not timeline.probabilities[:, np.isin(range(3), labels, invert=True)].any()

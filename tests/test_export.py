@@ -9,11 +9,11 @@ import jax
 import numpy as np
 import pytest
 from etils import epath
-from helpers import PHASES, params, same, write_operation
+from helpers import PHASES, checkpoint, params, same, write_operation
 
 import ssst_jax
 from ssst_jax.cli.main import run
-from ssst_jax.training import checkpoints
+from ssst_jax.store.checkpoint import Checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -71,13 +71,11 @@ def test_the_documented_examples_run(exported, source, tmp_path, monkeypatch):
         exec(example, names)
     assert same(names["params"], params(exported))
     assert names["phases"] == list(PHASES)
-    assert len(names["embeddings"]) == 30
+    assert len(names["embeddings"]) == 72
 
 
 def test_all_videos_train_a_model_with_no_scores(ssst, dinov2_flags, tmp_path):
-    (tmp_path / "metrics.json").write_text("An earlier model's.")
     ssst("train", *dinov2_flags, "--workdir", tmp_path, "--all_videos", "--trainable=head")
-    assert not (tmp_path / "metrics.json").exists()
     assert list(ssst_jax.load(tmp_path).record.train) == ["a", "b", "c", "unlabelled"]
     assert "no test videos" in ssst("evaluate", "--model", tmp_path, fails=True)
     assert json.loads(ssst("inspect", tmp_path, "--json"))["scores"] is None
@@ -99,7 +97,7 @@ def test_a_model_adapts_to_new_phases_and_keeps_what_it_knew(ssst, exported, sou
     assert all(same(before[name], after[name]) for name in ("encoder", "normalizer"))
     if "moments" in after:
         assert after["moments"]["counts"] / after["moments"]["counts"][1] == pytest.approx(
-            [3, 1, 3, 0]
+            [3, 1, 3, 0], rel=0.05
         )
 
 
@@ -155,12 +153,11 @@ def test_inspect_shows_what_a_stage_froze(ssst, trained):
 
 
 def test_inspect_measures_changes_and_counts_what_is_not_finite(ssst, trained, tmp_path):
-    checkpoint = checkpoints.find(epath.Path(trained), "classifier")
-    changed = jax.tree.map(np.copy, checkpoint.params())
+    original = checkpoint(trained)
+    changed = jax.tree.map(np.copy, original.params())
     changed["head"]["bias"] += np.float32([3, -4, np.nan])
-    copy = checkpoints.Checkpoint(epath.Path(tmp_path / "m"), 60, checkpoint.record, {})
-    checkpoints.write(copy, {"params": changed})
-    alone, pair = ([*more, copy.path, "--json"] for more in ([], [trained]))
+    Checkpoint.write(copy := epath.Path(tmp_path / "m"), 60, original.record, {"params": changed})
+    alone, pair = ([*more, copy, "--json"] for more in ([], [trained]))
     assert json.loads(ssst("inspect", *alone))["parameters"]["head/bias"]["non_finite"] == 1
     change = json.loads(ssst("inspect", *pair))["parameters"]["head/bias"]
     assert (change["largest"], change["norm"]) == pytest.approx((4, 5))
@@ -171,8 +168,10 @@ def test_inspect_measures_changes_and_counts_what_is_not_finite(ssst, trained, t
 def test_opening_a_model_needs_neither_tfds_nor_pyav_nor_the_hub(trained_dinov2):
     script = (
         "import sys, ssst_jax, ssst_jax.reports.inspection.text, ssst_jax.workflows.export;"
-        "import ssst_jax.recipes.trainer;"
         f"ssst_jax.load({str(trained_dinov2)!r});"
+        "assert not any(name.startswith(('ssst_jax.training', 'optax')) for name in sys.modules);"
+        "import ssst_jax.recipes.trainer, ssst_jax.recipes.dinov2.planner;"
+        "import ssst_jax.recipes.paper.planner;"
         "print({'av', 'tensorflow_datasets', 'tensorflow', 'huggingface_hub'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

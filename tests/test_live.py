@@ -48,8 +48,8 @@ def ends_cleanly(process):
 
 
 def test_lines_come_while_the_pipe_is_open_and_ctrl_c_ends_it(follower):
-    lines = [json.loads(follower.stdout.readline()) for _ in range(30)]
-    assert [line["seconds"] for line in lines] == list(range(30))
+    lines = [json.loads(follower.stdout.readline()) for _ in range(72)]
+    assert [line["seconds"] for line in lines] == list(range(72))
     follower.send_signal(signal.SIGINT)
     assert ends_cleanly(follower)
 

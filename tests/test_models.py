@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
-from ssst_jax.models.convolution import layer, patches, products, winograd
-from ssst_jax.models.lstm import Lstm
+from ssst_jax.encoders.convolution import layer, patches, products, winograd
+from ssst_jax.recipes.paper.networks.lstm import Lstm
 
 
 @pytest.mark.parametrize(

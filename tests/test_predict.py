@@ -13,9 +13,11 @@ import numpy as np
 import pytest
 from helpers import (
     PHASES,
+    SCRIPTS,
     coloured_frames,
     frame_number,
     numbered_frames,
+    phase_ids,
     write_operation,
     write_video,
 )
@@ -44,6 +46,10 @@ def made_up(names=NAMES):
     return Prediction("<b>$x & y", ssst_jax.Timeline(names, 1.0, probabilities), Clock(29.5, 59))
 
 
+def visible(folder):
+    return sorted(folder.glob("[!.]*"))
+
+
 def probabilities_in(path):
     return np.loadtxt(path, delimiter=",", skiprows=1)[:, 1:]
 
@@ -60,7 +66,7 @@ def predict(ssst, trained, tmp_path):
 def test_the_outputs_say_what_the_model_does(predict, trained, source, tmp_path, offline):
     printed = predict(source / "c.mp4", f"--offline={offline}").splitlines()
     assert printed == [f"{tmp_path}/out/c{ending}" for ending in ENDINGS]
-    assert sorted(map(str, (tmp_path / "out").iterdir())) == sorted(printed)
+    assert sorted(map(str, visible(tmp_path / "out"))) == sorted(printed)
     frames = (rgb for _, rgb in ssst_jax.read_frames(source / "c.mp4"))
     timeline = ssst_jax.load(trained).predict_frames(frames, offline=offline)
     assert (tmp_path / "out/c_pred.csv").read_text() == timeline.to_csv()
@@ -72,8 +78,9 @@ def test_the_outputs_say_what_the_model_does(predict, trained, source, tmp_path,
 def test_the_challenge_file_has_a_row_per_frame_and_scores_alike(ssst, predict, source, tmp_path):
     predict(source / "c.mp4", "--challenge")
     rows = (tmp_path / "out/c_pred.txt").read_text().splitlines()
-    assert (rows[0], rows[31], len(rows)) == ("Frame\tPhase", "30\tcut", 61)
-    truth = "".join(f"{frame}\t{PHASES[frame // 20]}\n" for frame in range(60))
+    assert (rows[0], rows[31], len(rows)) == ("Frame\tPhase", "30\tcut", 145)
+    phases = phase_ids(SCRIPTS["c"]).repeat(2)
+    truth = "".join(f"{frame}\t{PHASES[phase]}\n" for frame, phase in enumerate(phases))
     (tmp_path / "out/c.txt").write_text(truth)
     command = ["score", "--truth", tmp_path, "--pred", tmp_path, "--label_fps=2", "--json"]
     from_intervals = json.loads(ssst(*command))["strict"]
@@ -94,7 +101,7 @@ def test_outputs_beside_their_sources_are_never_taken_for_inputs(predict, tmp_pa
     first = predict(tmp_path, "--challenge", "--overlay", out=tmp_path)
     assert predict(tmp_path, "--challenge", "--overlay", out=tmp_path) == first
     assert predict(*tmp_path.glob("*.mp4"), out=tmp_path).count("\n") == len(ENDINGS)
-    assert len(list(tmp_path.iterdir())) == 2 + len(ENDINGS) + 2
+    assert len(visible(tmp_path)) == 2 + len(ENDINGS) + 2
     assert {path: path.read_bytes() for path in before} == before
     found, spare = find_recordings(list_files(tmp_path))
     assert found == recordings
@@ -103,7 +110,9 @@ def test_outputs_beside_their_sources_are_never_taken_for_inputs(predict, tmp_pa
 
 def test_a_video_named_like_the_overlay_is_kept(predict, source, tmp_path):
     own = shutil.copy(source / "a.mp4", tmp_path / "c_pred.mp4")
-    assert "did not write it" in predict(source / "c.mp4", "--overlay", out=tmp_path, fails=True)
+    assert "no record of writing it" in predict(
+        source / "c.mp4", "--overlay", out=tmp_path, fails=True
+    )
     assert own.read_bytes() == (source / "a.mp4").read_bytes()
     assert "c_pred.mp4" not in (tmp_path / "c_review.html").read_text()
     assert "rename it" in predict(own, fails=True)
@@ -117,7 +126,7 @@ def test_failures_to_read_or_write_lose_no_other_recording(predict, source, tmp_
     for part in ("out/a_pred.vtt", "bad.mp4: not a readable", "gone.mp4: no such", "3 of 4"):
         assert part in message
     kept = {"a_pred.csv", "a_probabilities.csv", "a_pred.vtt", *(f"c{end}" for end in ENDINGS)}
-    assert {path.name for path in (tmp_path / "out").iterdir()} == kept
+    assert {path.name for path in visible(tmp_path / "out")} == kept
 
 
 def test_recordings_that_would_share_outputs_are_refused(predict, source, tmp_path):
@@ -228,6 +237,12 @@ def page(browser):
     assert not faults
 
 
+def show(page, path, prediction, videos):
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(review.page(path.parent, prediction, videos, offline=False), "utf-8")
+    page.goto(path.as_uri())
+
+
 def settled_time(page):
     video = page.locator("video")
     expect(video).to_have_js_property("readyState", 4, timeout=30_000)
@@ -237,8 +252,7 @@ def settled_time(page):
 
 def test_the_page_plays_seeks_and_marks_doubt(page, source, tmp_path):
     video = shutil.copy(source / "c.mp4", tmp_path / "#1 50% é?.mp4")
-    review.write(path := tmp_path / "out/v.html", made_up(), [video], offline=False)
-    page.goto(path.as_uri())
+    show(page, tmp_path / "out/v.html", made_up(), [video])
     assert settled_time(page) == 0
     box = page.locator("#timeline").bounding_box()
     page.mouse.click(box["x"] + box["width"] * 25 / 29.5, box["y"] + 10)
@@ -259,8 +273,7 @@ def test_the_page_plays_seeks_and_marks_doubt(page, source, tmp_path):
 
 
 def test_the_browser_reads_the_captions_as_text(page, source, tmp_path):
-    review.write(path := tmp_path / "v.html", made_up(), [source / "c.mp4"], offline=False)
-    page.goto(path.as_uri())
+    show(page, tmp_path / "v.html", made_up(), [source / "c.mp4"])
     track = page.locator("track")
     assert json.loads(page.locator("#data").text_content())["captions"] == subtitles.webvtt(
         made_up()

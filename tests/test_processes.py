@@ -12,14 +12,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from etils import epath
-from helpers import LAUNCH, SMALL, same
+from helpers import LAUNCH, PAPER, SMALL, checkpoint, same, stage_folder
 from jax.flatten_util import ravel_pytree
 
-from ssst_jax import config
-from ssst_jax.training import checkpoints
-
-STAGES = config.STAGES["paper"]
+STAGES = PAPER.stages
 ENDLESS = ["--stage=gan", "--gan_steps=1000000", "--checkpoint_every=1000000"]
 
 
@@ -73,7 +69,7 @@ def wait_for(process, folder, pattern):
 
 
 def params(workdir):
-    return {stage: checkpoints.find(epath.Path(workdir), stage).params() for stage in STAGES}
+    return {stage: checkpoint(workdir, stage).params() for stage in STAGES}
 
 
 def logs(workdir):
@@ -90,7 +86,7 @@ def assert_close(workdir, undisturbed):
     """Adam magnifies rounding, so each stage's gap is held against how far three steps move it."""
     for stage, step in zip(STAGES, (6, 6, 12), strict=True):
         ours, theirs, earlier = (
-            ravel_pytree(checkpoints.find(epath.Path(path), stage).params())[0]
+            ravel_pytree(checkpoint(path, stage).params())[0]
             for path in (workdir, undisturbed, undisturbed / f"{stage}/checkpoints/{step - 3}")
         )
         assert np.linalg.norm(ours - theirs) < 0.1 * np.linalg.norm(theirs - earlier), stage
@@ -120,8 +116,7 @@ def test_dinov2_on_two_processes_agrees_with_one(start, dinov2_flags, trained_di
     ]
     finish(start(tmp_path / "w", *flags, command=(LAUNCH / "local.sh", "2")))
     ours, theirs = (
-        ravel_pytree(checkpoints.find(epath.Path(path), "classifier").params())[0]
-        for path in (tmp_path / "w", trained_dinov2)
+        ravel_pytree(checkpoint(path).params())[0] for path in (tmp_path / "w", trained_dinov2)
     )
     assert np.linalg.norm(ours - theirs) < 1e-2 * np.linalg.norm(theirs)
     assert len(list(tmp_path.glob("data/feature_cache/*/*.npz"))) == 4
@@ -152,7 +147,7 @@ def test_sigterm_saves_and_exits(start, tmp_path, command):
     wait_for(process, tmp_path, "gan/metrics.jsonl")
     process.terminate()
     output = finish(process, 128 + signal.SIGTERM)
-    assert f"gan saved at step {checkpoints.latest(epath.Path(tmp_path / 'gan')).step}." in output
+    assert f"gan saved at step {stage_folder(tmp_path / 'gan').latest().step}." in output
 
 
 def start_pair(start, workdirs, *more):
@@ -184,7 +179,7 @@ def test_a_disk_that_takes_no_more_loses_nothing(start, tmp_path):
     )
     flags = ["--stage=gan", "--width=16"]
     finish(start(tmp_path / "w", *flags, "--gan_steps=1"))
-    before = checkpoints.latest(epath.Path(tmp_path / "w/gan")).params()
+    before = stage_folder(tmp_path / "w/gan").latest().params()
     output = finish(start(tmp_path / "w", *flags, command=(sys.executable, "-c", script)), 1)
     assert "could not save the checkpoint" in output and "Traceback" not in output
-    assert same(checkpoints.latest(epath.Path(tmp_path / "w/gan")).params(), before)
+    assert same(stage_folder(tmp_path / "w/gan").latest().params(), before)

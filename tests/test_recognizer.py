@@ -9,12 +9,13 @@ import ssst_jax
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labels import registry
 from ssst_jax.labels.timing import to_intervals
+from ssst_jax.temporal import chunks
 from ssst_jax.workflows.prepare import prepare
 
 
-@pytest.mark.parametrize("cut", [1, 7, 16, 23])
+@pytest.mark.parametrize("cut", [1, 23, chunks.SIZE, chunks.SIZE + 1, 2 * chunks.SIZE + 9])
 def test_no_prediction_changes_when_later_frames_do(model, cut):
-    frames = coloured_frames(np.arange(40) % 3, seed=0)
+    frames = coloured_frames(np.arange(3 * chunks.SIZE) // 5 % 3, seed=0)
     frames[:, :, :16] = 0  # A border, which the changed frames lack.
     changed = np.concatenate([frames[:cut], coloured_frames(np.zeros(25, int), seed=1)])
     before, after = (model.predict_frames(x).probabilities for x in (frames, changed))
@@ -24,11 +25,11 @@ def test_no_prediction_changes_when_later_frames_do(model, cut):
 
 def test_a_prediction_reads_its_window_and_no_more(trained):
     model = ssst_jax.load(trained)
-    frames = coloured_frames(np.arange(40) % 3, seed=0)
+    frames = coloured_frames(np.arange(80) % 3, seed=0)
     changed = frames.copy()
-    changed[14] = frames[15]
+    changed[62] = frames[63]  # Its window then reaches into the next chunk.
     before, after = (model.predict_jpegs(lossless(x)).probabilities for x in (frames, changed))
-    assert np.flatnonzero((before != after).any(axis=1)).tolist() == [14, 15, 17, 20]
+    assert np.flatnonzero((before != after).any(axis=1)).tolist() == [62, 63, 65, 68]
 
 
 def test_a_file_is_labelled_as_its_prepared_frames_are(model, source):
@@ -37,8 +38,8 @@ def test_a_file_is_labelled_as_its_prepared_frames_are(model, source):
     expected = model.predict_jpegs(prepared.jpegs())
     assert np.array_equal(timeline.probabilities, expected.probabilities)
     assert (model.phases, model.fps) == (PHASES, 1)
-    assert timeline.times.tolist() == list(range(30))
-    assert timeline.phases[[5, 15, 25]].tolist() == list(PHASES)
+    assert timeline.times.tolist() == list(range(72))
+    assert timeline.phases[[15, 40, 55, 70]].tolist() == ["cut", "open", "close", "cut"]
 
 
 @pytest.mark.parametrize("offline", [False, True])
@@ -66,7 +67,7 @@ def test_no_frames_give_an_empty_timeline(model):
 
 def test_embeddings_are_of_one_frame_each(model, source):
     embeddings = model.embed(source / "c.mp4")
-    assert (len(embeddings), embeddings.dtype) == (30, np.float32)
+    assert (len(embeddings), embeddings.dtype) == (72, np.float32)
     frames = [rgb for _, rgb in ssst_jax.read_frames(source / "c.mp4")]
     assert model.embed(frames[25:26])[0] == pytest.approx(embeddings[25], abs=1e-5)
     near, far = (np.linalg.norm(embeddings[0] - embeddings[other]) for other in (1, 29))

@@ -55,7 +55,7 @@ def test_a_stream_compiles_once_and_does_not_grow(model, caplog):
     ],
 )
 def test_a_bad_frame_is_refused_and_the_stream_goes_on(rgb, seconds, message):
-    stream = ssst_jax.Stream(TASK, lambda jpeg: np.ones(3) / 3)
+    stream = ssst_jax.Stream(TASK, lambda jpeg: {"probabilities": np.ones(3) / 3})
     good = np.zeros((8, 8, 3), np.uint8)
     stream.push(good, 5)
     with pytest.raises(ssst_jax.UserError, match=message):

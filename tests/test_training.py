@@ -8,18 +8,27 @@ import sys
 import jax
 import numpy as np
 import pytest
-from etils import epath
-from helpers import CONFIG, SMALL, TASK, operation, params, same, write_operation
+from helpers import (
+    CONFIG,
+    PAPER,
+    SMALL,
+    TASK,
+    checkpoint,
+    operation,
+    params,
+    same,
+    stage_folder,
+    write_operation,
+)
 from jax.flatten_util import ravel_pytree
 from orbax.checkpoint import v1 as ocp
 
-from ssst_jax.config import STAGES
-from ssst_jax.recipes import paper_features
+from ssst_jax.encoders import frozen
+from ssst_jax.recipes.paper.stages.sorter import SorterStage
 from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.runtime import locks
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.stages.sorter import SorterStage
-from ssst_jax.training import checkpoints, feed, loop
+from ssst_jax.training import feed, loop
 from ssst_jax.training.steps import initial_state
 
 
@@ -44,7 +53,7 @@ def test_stages_run_alone_and_in_pieces_give_the_same_bits(train, trained, tmp_p
         log.write('{"step": 40, "loss": 1}\n')  # As a crash would leave it.
     train("--stage=classifier")
     assert all(
-        same(params(tmp_path / "w", stage), params(trained, stage)) for stage in STAGES["paper"]
+        same(params(tmp_path / "w", stage), params(trained, stage)) for stage in PAPER.stages
     )
     log = "classifier/metrics.jsonl"
     assert (tmp_path / "w" / log).read_text() == (trained / log).read_text()
@@ -134,7 +143,7 @@ def test_a_changed_array_is_noticed_and_can_be_inspected(ssst, copy):
 
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(trained, tmp_path):
-    record = dataclasses.replace(checkpoints.find(epath.Path(trained), "sorter").record, steps=50)
+    record = dataclasses.replace(checkpoint(trained, "sorter").record, steps=50)
     stage = SorterStage.of(record.settings)
 
     steps = itertools.count(1)
@@ -145,8 +154,8 @@ def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(trai
     poisoned = feed.Feed(np.array([[1] * 120, [np.nan] * 120], "f"), sampler, 8, [0])
     state = initial_state(stage, jax.random.PRNGKey(0), {})
     with pytest.raises(UserError, match=r"no longer finite.*checkpoints/15"):
-        loop.train(stage, state, poisoned, tmp_path, record, checkpoint_every=5)
-    kept = checkpoints.latest(tmp_path)
+        loop.train(stage, state, poisoned, stage_folder(tmp_path), record, checkpoint_every=5)
+    kept = stage_folder(tmp_path).latest()
     assert kept.step == 15
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(kept.params()))
 
@@ -159,17 +168,13 @@ def test_a_table_that_stays_on_the_host_gives_the_same_steps(train, trained, tmp
 
 
 def test_a_frozen_encoder_runs_once_per_frame(monkeypatch, tmp_path):
-    encoded, encode = [], paper_features._encode_views
-
-    def counting(encoder, frames, *rest):
-        encoded.append(len(frames))
-        return encode(encoder, frames, *rest)
-
-    monkeypatch.setattr(paper_features, "_encode_views", counting)
-    trainer = Trainer(TASK, [operation("a", 0, 32), operation("b", 1, 32)])
-    sorter = trainer.run("sorter", CONFIG, tmp_path / "sorter")
-    trainer.run("classifier", CONFIG, tmp_path / "classifier", sorter)
-    assert sum(encoded) == 64
+    decoded, decode = [], frozen.decode_frame
+    monkeypatch.setattr(frozen, "decode_frame", lambda *frame: decoded.append(1) or decode(*frame))
+    operations = [operation("a", 0), operation("b", 1)]
+    trainer = Trainer(PAPER, TASK, operations)
+    sorter = trainer.run("sorter", CONFIG, stage_folder(tmp_path / "sorter"))
+    trainer.run("classifier", CONFIG, stage_folder(tmp_path / "classifier"), sorter)
+    assert len(decoded) == sum(len(each.labels) for each in operations)
 
 
 def test_metrics_reach_json_lines_and_tensorboard(trained):

@@ -5,15 +5,16 @@ from typing import Any
 import numpy as np
 import torch
 
-from baselines import vit
-from baselines.borrowed import discriminant, prior
-from baselines.causal import Memories, Ranker
+from baselines import hmm, vit
+from baselines.causal import Grus, Ranker
 from baselines.loop import fit
 from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
+from ssst_jax.recipes.dinov2 import lda, pca
+from ssst_jax.temporal import prior
 
 _COMPONENTS, _SPLICED_LENGTH = 384, 384
-_DOUBT, _SAY = 0.05, 0.6
+_FUSION_FLOOR, _FUSION_WEIGHT = 0.05, 0.6
 
 
 class Model:
@@ -32,41 +33,45 @@ class Model:
         self._normalizer = {"mean": random(size), "projection": random(size, _COMPONENTS)}
         self._ranker = Ranker(settings, _COMPONENTS)
         shapes = (_COMPONENTS + 1, count - 1), (count - 1,), (count, count - 1)
-        self._head = discriminant.Head(*(random(*shape) for shape in shapes), [])
+        self._head = lda.Head(*(random(*shape) for shape in shapes), [])
         labels = [np.arange(count).repeat(60)]
-        self._prior = prior.learn(labels, self._head.centres, settings["drift"])
-        self._memories, self._pace = Memories(settings, count - 1, count), 1.0
+        self._prior = prior.fit(labels, self._head.centres, settings["drift"])
+        self._grus, self._step_size = Grus(settings, count - 1, count), 1.0
 
     def train(self, corpus: Corpus, frames: list[np.ndarray], steps: dict[str, int]) -> None:
         settings, size = self._settings, self._settings["batch_size"]
         features = [self._encoded(video) for video in frames]
-        self._normalizer = discriminant.fit_normalizer(features)
+        self._normalizer = pca.fit_normalizer(features, self._encoder.feature_size)
         whitened = [self._whitened(rows) for rows in features]
         lists = samplers.list_sampler(corpus, settings["ranked_frames"])
         fit(self._ranker, self._table(whitened), lists, size, steps["sorter"])
         self._ranker.cpu()
 
-        rows, count = [self._described(each) for each in whitened], len(settings["phases"])
+        rows, count = [self._featurized(each) for each in whitened], len(settings["phases"])
         labels, noise = [op.labels for op in corpus.operations], self._normalizer["noise"]
-        fitter = discriminant.Discriminant(rows, labels, range(len(rows)), count, noise)
+        fitter = lda.Lda(
+            rows, labels, {index: index % 8 for index in range(len(rows))}, count, noise
+        )
         self._head = fitter.fit(fitter.moments * 0)
-        self._prior = prior.learn(labels, self._head.centres, settings["drift"])
+        self._prior = prior.fit(labels, self._head.centres, settings["drift"])
 
         length = int(min(_SPLICED_LENGTH, typical := np.median(corpus.lengths)))
-        self._memories = Memories(settings, len(self._head.bias), count)
+        self._grus = Grus(settings, len(self._head.bias), count)
         spliced = samplers.splice_sampler(corpus, length, settings["splicing"])
-        fit(self._memories, self._table(self._head.evidence), spliced, size, steps["classifier"])
-        self._memories.cpu()  # One sample at a time is faster there.
-        self._pace = float(length / typical)
+        fit(self._grus, self._table(self._head.out_of_fold), spliced, size, steps["classifier"])
+        self._grus.cpu()  # One sample at a time is faster there.
+        self._step_size = float(length / typical)
 
     @torch.inference_mode()
     def predict(self, frames: np.ndarray) -> np.ndarray:
         """uint8 [T, 224, 224, 3] -> phase ids [T]."""
-        rows = self._described(self._whitened(self._encoded(frames)))
-        evidence = rows @ self._head.kernel + self._head.bias
-        _, (filtered, _) = prior.follow(self._prior, prior.begin(self._prior), evidence)
-        logits = self._memories.memory.paced(torch.from_numpy(evidence), self._pace)
-        return (filtered * (logits.softmax(dim=1).numpy() + _DOUBT) ** _SAY).argmax(axis=1)
+        rows = self._featurized(self._whitened(self._encoded(frames)))
+        emissions = rows @ self._head.kernel + self._head.bias
+        filtered = hmm.filtered(self._prior, emissions)
+        logits = self._grus.forwards.stepped(torch.from_numpy(emissions), self._step_size)
+        return (
+            filtered * (logits.softmax(dim=1).numpy() + _FUSION_FLOOR) ** _FUSION_WEIGHT
+        ).argmax(axis=1)
 
     def _encoded(self, frames: np.ndarray) -> np.ndarray:
         size = self._settings["encoding_batch"]
@@ -78,11 +83,11 @@ class Model:
         return whitened.astype(np.float32)
 
     @torch.inference_mode()
-    def _described(self, whitened: np.ndarray) -> np.ndarray:
+    def _featurized(self, whitened: np.ndarray) -> np.ndarray:
         rows = torch.from_numpy(whitened)
         rows = torch.cat([rows, self._ranker.score(rows)], dim=1)
-        look = rows.cumsum(dim=0) / torch.arange(1, len(rows) + 1)[:, None]
-        return (rows - self._settings["own_look"] * look).numpy()
+        mean = rows.cumsum(dim=0) / torch.arange(1, len(rows) + 1)[:, None]
+        return (rows - self._settings["own_look"] * mean).numpy()
 
     def _table(self, videos: list[np.ndarray]) -> torch.Tensor:
         return torch.from_numpy(np.concatenate(videos)).to(self._device)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from baselines.loop import Stage
-from ssst_jax.config import IMAGE_SIZE
+from ssst_jax.recipes.paper.config import IMAGE_SIZE
 
 LATENT_SIZE = 100
 

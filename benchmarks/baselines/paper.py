@@ -10,9 +10,9 @@ from generated import Sampler
 from baselines.gan import Discriminator, Gan, augment
 from baselines.loop import fit
 from baselines.temporal import Classifier, Sorter, feature_size
-from ssst_jax.config import FRAME_SIZE, IMAGE_SIZE
 from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
+from ssst_jax.recipes.paper.config import FRAME_SIZE, IMAGE_SIZE
 
 _CHUNK = 64  # Frames or windows at a time.
 _CENTRE = slice((FRAME_SIZE - IMAGE_SIZE) // 2, (FRAME_SIZE + IMAGE_SIZE) // 2)

@@ -7,7 +7,7 @@ from processes import rate
 from baselines import loop
 from baselines.gan import Gan
 from baselines.temporal import Classifier, Sorter, feature_size
-from ssst_jax.config import TrainConfig
+from ssst_jax.recipes.paper.config import PaperConfig
 
 _BATCHES = {"cpu": (1, 2, 4, 8, 16, 32), "gpu": (64, 128, 256, 512)}
 _STAGES = {
@@ -20,7 +20,7 @@ _STAGES = {
 def steps(
     device: str, name: str, precision: str, width: int, frames: int, seconds: float, compiled: bool
 ) -> float:
-    settings = TrainConfig(width=width, precision=precision).values()
+    settings = PaperConfig(width=width, precision=precision).values()
     rows, sampler = generated.examples(name, frames, feature_size(width), settings["context"])
     table = torch.from_numpy(rows).to(loop.use(device))
     stage = _STAGES[name](settings)

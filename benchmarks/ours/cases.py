@@ -5,30 +5,34 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ssst_jax.config import TrainConfig
-from ssst_jax.models import Params
-from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
-from ssst_jax.models.encoder import feature_size
-from ssst_jax.stages.base import Stage
-from ssst_jax.stages.classifier import ClassifierStage
-from ssst_jax.stages.gan import GanStage
-from ssst_jax.stages.sorter import SorterStage
+from ssst_jax.encoders.dinov2 import Dinov2Encoder
+from ssst_jax.encoders.gan import feature_size
+from ssst_jax.encoders.vit import VisionTransformer
+from ssst_jax.recipes.paper.config import PaperConfig
+from ssst_jax.recipes.paper.stages.classifier import ClassifierStage
+from ssst_jax.recipes.paper.stages.gan import GanStage
+from ssst_jax.recipes.paper.stages.sorter import SorterStage
+from ssst_jax.runtime.types import Params
+from ssst_jax.training.stage import Stage
 
+DINOV2 = Dinov2Encoder()
 _PAPER = {"gan": GanStage, "sorter": SorterStage, "classifier": ClassifierStage}
 
 
 def paper_stage(
     name: str, precision: str, width: int, frames: int
 ) -> tuple[Stage, np.ndarray, generated.Sampler]:
-    settings = TrainConfig(width=width, precision=precision).values()
+    settings = PaperConfig(width=width, precision=precision).values()
     stage = _PAPER[name].of(settings | {"phase_count": generated.PHASE_COUNT})
     return stage, *generated.examples(name, frames, feature_size(width), settings["context"])
 
 
 def dinov2_params() -> Params:
     """Random, and drawn by NumPy: JAX is slow to compile so many draws."""
-    rng, images = np.random.default_rng(0), jnp.zeros((1, IMAGE_SIZE, IMAGE_SIZE, 3))
-    shapes = jax.eval_shape(Dinov2(**generated.DINOV2_SMALL).init, jax.random.PRNGKey(0), images)
+    rng, size = np.random.default_rng(0), DINOV2.image_size
+    sizes = dict(generated.DINOV2_SMALL)
+    network = VisionTransformer(read=(sizes.pop("depth") - 1,), **sizes)
+    shapes = jax.eval_shape(network.init, jax.random.PRNGKey(0), jnp.zeros((1, size, size, 3)))
 
     def draw(path: jax.tree_util.KeyPath, leaf: jax.ShapeDtypeStruct) -> np.ndarray:
         return path[-1].key.startswith("scale") + 0.02 * rng.standard_normal(leaf.shape, np.float32)

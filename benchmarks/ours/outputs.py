@@ -10,13 +10,12 @@ import numpy as np
 from options import PRECISIONS
 
 from ours import cases
-from ssst_jax.config import TrainConfig
-from ssst_jax.models import Params
-from ssst_jax.models.dinov2 import IMAGE_SIZE, Dinov2
-from ssst_jax.stages.base import Batch, Stage
-from ssst_jax.stages.memory import MemoryStage
-from ssst_jax.stages.ranker import RankerStage
-from ssst_jax.stages.tuning import TuningStage
+from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.recipes.dinov2.stages.gru import GruStage
+from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
+from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
+from ssst_jax.runtime.types import Params
+from ssst_jax.training.stage import Batch, Stage
 
 _BATCH = 4
 _COMPONENTS, _SEQUENCE, _STORED_SIZE = 384, 384, 256
@@ -34,9 +33,9 @@ def save(file: str, width: int) -> None:
                 leaves = [np.ravel(leaf) for leaf in jax.tree.leaves(gradient)]
                 arrays[f"{name} {precision} loss"] = loss
                 arrays[f"{name} {precision} gradient"] = np.concatenate(leaves)
-            encode = jax.jit(Dinov2.of(encoder, precision).apply)
-            images = generated.frames(_BATCH, IMAGE_SIZE) / np.float32(255)
-            arrays[f"DINOv2 {precision} features"] = encode({"params": encoder}, images)
+            encode = jax.jit(cases.DINOV2.features, static_argnums=2)
+            images = generated.frames(_BATCH, cases.DINOV2.image_size) / np.float32(255)
+            arrays[f"DINOv2 {precision} features"] = encode(encoder, images, precision)
     np.savez(file, **arrays)
 
 
@@ -47,17 +46,18 @@ def _stages(precision: str, width: int, encoder: Params) -> Iterator[tuple[str, 
         stage, table, sampler = cases.paper_stage(name, precision, width, frames=64)
         indices, targets = sampler(rng, _BATCH)
         yield name, stage, Batch(table[indices], targets)
-    settings = TrainConfig(recipe="dinov2").values() | {"phase_count": phases}
-    settings |= {"components": _COMPONENTS, "evidence_size": phases - 1}
-    settings["network"] = Dinov2.of(encoder, precision, settings["tuned_blocks"])
+    settings = Dinov2Config(precision=precision).values() | {"phase_count": phases}
+    settings |= {"components": _COMPONENTS, "emission_size": phases - 1}
+    settings |= {"encoder": cases.DINOV2, "feature_size": cases.DINOV2.feature_size(encoder)}
+    settings["tuned"] = tuple(cases.DINOV2.blocks(encoder)[-settings["tuned_blocks"] :])
     labels = rng.integers(phases, size=(_BATCH, _SEQUENCE))
     frames = generated.frames(_BATCH, _STORED_SIZE)
     yield "tuning", TuningStage.of(settings), Batch(frames, labels[:, 0])
     if precision == "float32":
         lists = rng.standard_normal((_BATCH, settings["ranked_frames"], _COMPONENTS), np.float32)
         yield "ranker", RankerStage.of(settings), Batch(lists)
-        evidence = rng.standard_normal((*labels.shape, phases - 1), np.float32)
-        yield "memory", MemoryStage.of(settings), Batch(evidence, labels)
+        emissions = rng.standard_normal((*labels.shape, phases - 1), np.float32)
+        yield "GRU", GruStage.of(settings), Batch(emissions, labels)
 
 
 def _params(stage: Stage) -> Params:

@@ -8,9 +8,8 @@ import numpy as np
 from processes import rate
 
 from ours import cases
-from ssst_jax.config import TrainConfig
-from ssst_jax.inference.backbone import Backbone
-from ssst_jax.models.dinov2 import IMAGE_SIZE
+from ssst_jax.encoders.runner import Runner
+from ssst_jax.recipes.paper.config import PaperConfig
 from ssst_jax.runtime.threads import cores
 from ssst_jax.training import mesh
 from ssst_jax.training.feed import Feed
@@ -20,7 +19,7 @@ from ssst_jax.training.steps import initial_state, take_steps
 def steps(name: str, precision: str, width: int, frames: int, seconds: float) -> float:
     """As `training.loop` steps, less its logs and checkpoints."""
     stage, table, sampler = cases.paper_stage(name, precision, width, frames)
-    feed = Feed(table, sampler, TrainConfig.batch_size, seeds=(0,))
+    feed = Feed(table, sampler, PaperConfig.batch_size, seeds=(0,))
     state = mesh.replicate(initial_state(stage, jax.random.PRNGKey(0), {}))
     count = feed.steps_per_call
     upcoming = (feed.batches(range(first, first + count)) for first in itertools.count(0, count))
@@ -39,6 +38,6 @@ def steps(name: str, precision: str, width: int, frames: int, seconds: float) ->
 
 def features(precision: str, seconds: float) -> float:
     """As every command runs DINOv2, less its reading of checkpoints and JPEGs."""
-    backbone = Backbone(cases.dinov2_params(), True, precision, decode=lambda frame, _: frame)
-    frames = [*generated.frames(backbone.batch, IMAGE_SIZE)] * 8 * cores()
-    return rate(lambda: len(list(backbone.each(frames))), seconds)
+    runner = Runner(cases.DINOV2, cases.dinov2_params(), precision, decode=lambda frame, _: frame)
+    frames = [*generated.frames(runner.batch, cases.DINOV2.frame_size)] * 8 * cores()
+    return rate(lambda: len(list(runner.each(frames))), seconds)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from absl import flags, logging
 
 from ssst_jax.cli import process
+from ssst_jax.cli.help import command_help
 from ssst_jax.runtime.errors import Stopped, UserError, explained
 
 COMMANDS = (
@@ -49,7 +50,7 @@ def run(arguments: Sequence[str]) -> int:
     command.define(values)
     inputs = getattr(command, "INPUTS", "")
     if _HELP.intersection(rest):
-        print(_command_help(f"ssst {name} [flags] {inputs}", str(command.__doc__), values))
+        print(command_help(f"ssst {name} [flags] {inputs}", str(command.__doc__), values))
         return 0
     flags.FLAGS.mark_as_parsed()  # Libraries' own absl flags keep their defaults.
     logging.set_verbosity(logging.FATAL)  # They log each error that they also raise.
@@ -74,13 +75,3 @@ def _overview() -> str:
     summaries = {name: importlib.import_module(f"ssst_jax.cli.{name}").__doc__ for name in COMMANDS}
     lines = [f"  {name:9} {str(text).splitlines()[0]}" for name, text in summaries.items()]
     return "\n".join(["usage: ssst COMMAND [flags]", "", *lines, "", "See `ssst COMMAND --help`."])
-
-
-def _command_help(usage: str, description: str, values: flags.FlagValues) -> str:
-    lines = [f"usage: {usage}".rstrip(), "", description.strip(), ""]
-    for name in values:
-        flag = values[name]
-        stated = flag.default not in (None, []) and not flag.boolean
-        default = f" (default: {flag.default})" if stated else ""
-        lines += [f"  --{name}", flags.text_wrap(flag.help + default, 96, indent=" " * 6)]
-    return "\n".join([*lines, "  --flagfile", "      A file of more flags, one per line."])

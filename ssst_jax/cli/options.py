@@ -1,18 +1,13 @@
 """Flags that several commands share, and the configs that they become."""
 
-import dataclasses
-import sys
-import typing
 from pathlib import Path
 from typing import Any
 
 from absl import flags
 
 from ssst_datasets.registry import BUILDERS
-from ssst_jax.config import ClusterConfig, TrainConfig
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.phases import Phases, parse_phases
-from ssst_jax.runtime.errors import some
 
 
 class _PathParser(flags.ArgumentParser):
@@ -103,53 +98,3 @@ def data_config(values: flags.FlagValues) -> DataConfig:
 
 def define_test_videos(values: flags.FlagValues, default: str) -> None:
     flags.DEFINE_list("test_videos", [], f"Names to test on. By default, {default}.", values)
-
-
-def define_training(values: flags.FlagValues) -> None:
-    """The workdir, the data, the cluster, and a flag for each field of `TrainConfig`."""
-    define_path(values, "workdir", "Where checkpoints, logs and results go.", bucket=True)
-    define_data(values)
-    define_test_videos(values, "the source's test split, or else a fifth of the labelled videos")
-    for field in dataclasses.fields(TrainConfig):
-        name, text, choices = field.name, field.metadata["help"], field.metadata["choices"]
-        if recipe := field.metadata["recipe"]:
-            text = f"({recipe}) {text}"
-        default: Any = field.default
-        types = field.type, *typing.get_args(field.type)
-        if choices:
-            flags.DEFINE_enum(name, default, choices, text, values)
-        elif str in types:
-            flags.DEFINE_string(name, default, text, values)
-        elif bool in types:
-            flags.DEFINE_bool(name, default, text, values)
-        elif float in types:
-            flags.DEFINE_float(name, default, text, flag_values=values)
-        else:
-            flags.DEFINE_integer(name, default, text, flag_values=values)
-    text = "Joins the other processes of a Slurm job or a TPU pod."
-    flags.DEFINE_bool("distributed", False, text, values)
-    flags.DEFINE_string("coordinator", None, "HOST:PORT of process 0, on other clusters.", values)
-    flags.DEFINE_integer("process_count", None, "With --coordinator.", flag_values=values)
-    flags.DEFINE_integer("process_id", None, "With --coordinator, from 0.", flag_values=values)
-
-
-def cluster_config(values: flags.FlagValues) -> ClusterConfig | None:
-    cluster = ClusterConfig(values.coordinator, values.process_count, values.process_id)
-    return cluster if values.distributed or cluster.coordinator else None
-
-
-def check_recipe(values: flags.FlagValues, recipe: str) -> None:
-    """Looks out for flags that belong to the other recipe."""
-    given = [
-        f"--{field.name}"
-        for field in dataclasses.fields(TrainConfig)
-        if values[field.name].present and field.metadata["recipe"] not in (recipe, None)
-    ]
-    if given and recipe == "paper":
-        raise flags.Error(f"{given[0]} needs --recipe=dinov2")
-    if given:
-        print(f"Only --recipe=paper uses {some(given)}.", file=sys.stderr)
-
-
-def train_config(values: flags.FlagValues) -> TrainConfig:
-    return TrainConfig(**{f.name: getattr(values, f.name) for f in dataclasses.fields(TrainConfig)})

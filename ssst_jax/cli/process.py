@@ -15,8 +15,6 @@ def set_up() -> None:
         # far fewer page faults, but glibc reads this setting only as a process starts.
         os.execve(sys.executable, sys.orig_argv, os.environ | HUGE_PAGES)
     _keep_compiled_code()
-    # When a read fails, orbax abandons its other reads, and each would print a traceback.
-    sys.unraisablehook = lambda _: None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A plain ASCII terminal must not lose results.
 

@@ -1,41 +1,56 @@
 """Trains a recipe's three stages, then scores the model.
 
 With --source it prepares the data first. The same command again resumes where it stopped.
+Example:
+
+    ssst train --recipe=dinov2 --source=videos/ --workdir=runs/mine --test_videos=case7,case8
 """
 
 from absl import flags
 
-from ssst_jax.cli import options
-from ssst_jax.config import STAGE_NAMES
+from ssst_jax.cli import options, training_flags
+from ssst_jax.cli.help import section
+from ssst_jax.recipes import registry
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_training(values)
-    text = "Runs one stage alone. The first is the paper's gan, or dinov2's encoder."
-    flags.DEFINE_enum("stage", None, STAGE_NAMES, text, values)
-    text = "Trains a final model on every video, with no test split and no scores."
-    flags.DEFINE_bool("all_videos", False, text, values)
-    text = "A trained model to adapt to this data and its phases."
-    options.define_path(values, "init_from", text, bucket=True)
+    with section(values, "The run") as group:
+        training_flags.define_run(group)
+        text = "Runs one stage alone. The first is the paper's gan, or dinov2's encoder."
+        flags.DEFINE_enum("stage", None, registry.stage_names(), text, group)
+        text = "Trains a final model on every video, with no test split and no scores."
+        flags.DEFINE_bool("all_videos", False, text, group)
+        text = "A trained model to adapt to this data and its phases."
+        options.define_path(group, "init_from", text, bucket=True)
+    training_flags.define_shared(values)
 
 
 def run(values: flags.FlagValues) -> None:
-    workdir, config = options.required(values, "workdir"), options.train_config(values)
-    cluster, source = options.cluster_config(values), options.data_config(values)
+    workdir, source = options.required(values, "workdir"), options.data_config(values)
+    given = training_flags.given_settings(values)
     if values.all_videos and values.test_videos:
         raise flags.Error("--all_videos leaves no test videos. Give one flag or the other")
     if values.init_from:
         from ssst_jax.workflows.adapt import adapted
 
-        given = [name for name in values if values[name].present]
-        config, source = adapted(values.init_from, config, source, given)
-    options.check_recipe(values, config.recipe)
+        given, source = adapted(values.init_from, given, source)
+    config, cluster = registry.configure(given), training_flags.cluster_config(values)
+    from ssst_jax.runtime.processes import is_lead
+    from ssst_jax.store.workdir import Workdir
     from ssst_jax.training import hosts
     from ssst_jax.workflows.prepare import prepare
     from ssst_jax.workflows.train import train
 
     data, test_videos = prepare(source), None if values.all_videos else values.test_videos
     with hosts.joined(cluster):
-        outcome = train(workdir, data, config, test_videos, values.stage, (), values.init_from)
-    if hosts.is_lead():
+        outcome = train(
+            Workdir(workdir),
+            data,
+            config,
+            test_videos,
+            values.stage,
+            init_from=values.init_from,
+            group_by=values.group_by,
+        )
+    if is_lead():
         print(outcome or f"Checkpoints are in {workdir}. See `ssst inspect`.")

@@ -21,12 +21,13 @@ class Window:
     """The frames that a prediction reads: close together near the present, sparse long ago."""
 
     length: int
-    samples: float  # How far back to look. More, where that holds too few different frames.
+    samples: float  # How far back to look. Further, if that holds fewer than `length` samples.
+    power: float = 2  # Lags grow as this power of their place in the window.
 
     @property
     def lags(self) -> np.ndarray:
         """How many samples back each frame lies, oldest first: [length]."""
-        spread = np.round(self.samples * np.linspace(0, 1, self.length) ** 2).astype(int)
+        spread = np.round(self.samples * np.linspace(0, 1, self.length) ** self.power).astype(int)
         return np.maximum(spread, np.arange(self.length))[::-1]
 
     @property
@@ -78,9 +79,9 @@ def list_sampler(corpus: Corpus, length: int) -> Sampler:
 def splice_sampler(corpus: Corpus, length: int, splicing: float) -> Sampler:
     """Whole operations, warped to `length` samples. Each follows one operation's order of phases.
 
-    With the chance `splicing`, a stretch comes from any operation's stretch of the same phase.
+    With the chance `splicing`, a segment comes from any operation's segment of the same phase.
     """
-    stretches = np.array(
+    segments = np.array(
         [
             (phase, owner, start + begin, end - begin)
             for owner, start in enumerate(corpus.starts)
@@ -88,7 +89,7 @@ def splice_sampler(corpus: Corpus, length: int, splicing: float) -> Sampler:
             if phase != UNLABELLED
         ]
     )
-    phases, owners, begins, lengths = stretches.T
+    phases, owners, begins, lengths = segments.T
     orders = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]
     by_phase, counts = np.argsort(phases, kind="stable"), np.bincount(phases)
     firsts = np.cumsum(counts) - counts
@@ -97,15 +98,15 @@ def splice_sampler(corpus: Corpus, length: int, splicing: float) -> Sampler:
         own = orders[rng.integers(len(orders))]
         others = by_phase[firsts[phases[own]] + rng.integers(counts[phases[own]])]
         chosen = np.where(rng.random(len(own)) < splicing, others, own)
-        # The power keeps short phases in sight beside long ones.
+        # The power gives short phases more samples than their share of the time.
         edges = np.cumsum([0, *(lengths[chosen] ** 0.7 * rng.lognormal(0, 0.5, len(own)))])
         first = rng.uniform(0, 0.7) if rng.random() < _LATE_STARTS else 0
         times = first + (1 - first) * (np.arange(length) + rng.random(length)) / length
         places = np.interp(times * edges[-1], edges, np.arange(len(edges))).clip(
             max=len(own) - 1e-9
         )
-        stretch = chosen[places.astype(int)]
-        return begins[stretch] + (places % 1 * lengths[stretch]).astype(int)
+        segment = chosen[places.astype(int)]
+        return begins[segment] + (places % 1 * lengths[segment]).astype(int)
 
     def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
         indices = np.stack([one(rng) for _ in range(size)])
@@ -125,7 +126,7 @@ def labelled_sampler(corpus: Corpus) -> Sampler:
 
 
 def window_sampler(corpus: Corpus, window: Window) -> Sampler:
-    """Windows that end on those frames."""
+    """Windows that end on the frames that `labelled_sampler` draws."""
     draw = labelled_sampler(corpus)
 
     def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray | None]:

@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from etils import epath
 
-from ssst_jax.config import PRECISIONS
-from ssst_jax.inference.encoder import FrameEncoder
-from ssst_jax.inference.labeller import Labeller
+from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import Phases
 from ssst_jax.prediction.stream import Stream, check_frame
 from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.recipes.config import PRECISIONS
+from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
-from ssst_jax.training import checkpoints
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.workdir import find_checkpoint
 from ssst_jax.video.preprocess import FramePreparer
 
 Video = str | os.PathLike[str]
@@ -23,12 +24,12 @@ Video = str | os.PathLike[str]
 def load(path: str | os.PathLike[str], precision: str | None = None) -> "Recognizer":
     """Opens a trained model: a workdir, an export, or one checkpoint of its classifier stage.
 
-    `precision` is that of DINOv2's matrix products: `float32`, `bfloat16`, or `auto` for the faster
-    here. By default, it is what training was given.
+    `precision` is that of a pre-trained encoder's matrix products: `float32`, `bfloat16`, or `auto`
+    for the faster here. By default, it is what training was given.
     """
     if precision not in (*PRECISIONS, None):
         raise UserError(f"precision={precision!r}: choose one of {', '.join(PRECISIONS)}.")
-    return Recognizer(checkpoints.find(epath.Path(path).expanduser(), "classifier"), precision)
+    return Recognizer(find_checkpoint(epath.Path(path).expanduser()), precision)
 
 
 class Recognizer:
@@ -37,12 +38,12 @@ class Recognizer:
     Predictions are online, from that sample and earlier ones, unless `offline` is set.
     """
 
-    def __init__(self, checkpoint: checkpoints.Checkpoint, precision: str | None = None) -> None:
+    def __init__(self, checkpoint: Checkpoint, precision: str | None = None) -> None:
         self.record, params = checkpoint.record, checkpoint.params()
         if checkpoint.step < self.record.steps:
             note(f"{checkpoint.path} is from step {checkpoint.step} of {self.record.steps}.")
-        self._labeller = Labeller(self.record, params)
-        self._encoder = FrameEncoder(checkpoint, precision).load(params)
+        self._predictor = recipe_named(self.record.recipe).predictor(self.record, params)
+        self._encoder = FrozenEncoder.of(checkpoint, precision).load(params.get("encoder"))
 
     @property
     def phases(self) -> Phases:
@@ -64,8 +65,8 @@ class Recognizer:
 
     def predict_jpegs(self, jpegs: Iterable[bytes], offline: bool = False) -> Timeline:
         """Labels frames that are already prepared, as a data set holds them."""
-        probabilities = self._labeller.label(self._encoder.each(jpegs), offline)
-        return Timeline(self.phases, self.fps, probabilities)
+        outputs = self._predictor.predict(self._encoder.each(jpegs), offline)
+        return Timeline.of(self.record.task, outputs)
 
     def embed(self, video: Video | Iterable[np.ndarray]) -> np.ndarray:
         """The encoder's features for a file's samples, or for uint8 [H, W, 3] frames: [T, D]."""
@@ -75,8 +76,8 @@ class Recognizer:
 
     def stream(self) -> Stream:
         """Starts on one live operation."""
-        label = self._labeller.follower()
-        return Stream(self.record.task, lambda jpeg: label(self._encoder.one(jpeg)))
+        push = self._predictor.stream()
+        return Stream(self.record.task, lambda jpeg: push(self._encoder.one(jpeg)))
 
     def _frames(self, video: Video) -> Iterator[np.ndarray]:
         from ssst_jax.video.decoding import read_frames  # Training hosts may lack PyAV.

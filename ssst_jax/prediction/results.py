@@ -6,14 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation, Task
-from ssst_jax.inference.encoder import FrameEncoder
-from ssst_jax.inference.feature_cache import features_of
-from ssst_jax.inference.labeller import Labeller
+from ssst_jax.encoders.feature_store import FeatureStore
+from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.scores.metrics import Labelling, Scores, score
-from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.store.checkpoint import Checkpoint
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Results:
 
     task: Task
     timelines: dict[Operation, Timeline]
-    offline: "Results | None" = None  # The same model's, with hindsight.
+    offline: "Results | None" = None  # The same model's offline predictions.
 
     def __or__(self, other: "Results") -> "Results":
         """With another fold's."""
@@ -40,13 +41,13 @@ class Results:
 
 def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Results:
     """Labels prepared operations as `Recognizer` would their files, online and offline."""
-    task, params = checkpoint.record.task, checkpoint.params()
-    labeller, online, offline = Labeller(checkpoint.record, params), {}, {}
-    encoded = features_of(FrameEncoder(checkpoint), operations)
-    for operation, features in zip(operations, encoded, strict=True):
-        online[operation] = Timeline(task.phases, task.fps, labeller.label(features, False))
-        offline[operation] = Timeline(task.phases, task.fps, labeller.label(features, True))
-    return Results(task, online, Results(task, offline))
+    record, online, offline = checkpoint.record, {}, {}
+    predictor = recipe_named(record.recipe).predictor(record, checkpoint.params())
+    store = FeatureStore(FrozenEncoder.of(checkpoint), Corpus(operations))
+    for operation, features in zip(operations, store, strict=True):
+        online[operation] = Timeline.of(record.task, predictor.predict(features, offline=False))
+        offline[operation] = Timeline.of(record.task, predictor.predict(features, offline=True))
+    return Results(record.task, online, Results(record.task, offline))
 
 
 def phase_counts(operations: Sequence[Operation], task: Task) -> np.ndarray:

@@ -10,6 +10,7 @@ import numpy as np
 from ssst_jax.data.operation import Task
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS
+from ssst_jax.runtime.types import Outputs
 from ssst_jax.video.images import check_resolution
 from ssst_jax.video.preprocess import FramePreparer
 
@@ -23,6 +24,7 @@ class Reading:
     seconds: float  # From the first frame.
     phase: str
     probabilities: np.ndarray  # [K], in the order of the model's phases.
+    extras: Outputs = dataclasses.field(default_factory=dict)  # A recipe's other outputs.
 
 
 class Stream:
@@ -31,9 +33,9 @@ class Stream:
     It samples them as a video file is sampled: each sample is the frame on display at its time.
     """
 
-    def __init__(self, task: Task, label: Callable[[bytes], np.ndarray]) -> None:
-        """`label` takes each prepared sample in turn, and gives its probabilities [K]."""
-        self._task, self._label = task, label
+    def __init__(self, task: Task, predict: Callable[[bytes], Outputs]) -> None:
+        """`predict` takes each prepared sample in turn, and gives its outputs."""
+        self._task, self._predict = task, predict
         self._prepare = FramePreparer(task.preprocessing)
         self._origin = self._latest = math.nan
         self._samples = 0
@@ -68,8 +70,10 @@ class Stream:
 
     def _samples_before(self, seconds: float) -> Iterator[Reading]:
         while (due := self._samples / self._task.fps) < seconds - self._origin:
-            probabilities = self._label(self._prepare(self._shown()))
-            self._current = Reading(due, self._task.phases[probabilities.argmax()], probabilities)
+            outputs = self._predict(self._prepare(self._shown()))
+            probabilities = outputs.pop("probabilities")
+            phase = self._task.phases[probabilities.argmax()]
+            self._current = Reading(due, phase, probabilities, outputs)
             self._samples += 1
             yield self._current
 

@@ -3,12 +3,15 @@
 import csv
 import dataclasses
 import io
+from typing import Self
 
 import numpy as np
 
+from ssst_jax.data.operation import Task
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import Phases
 from ssst_jax.labels.sheets import as_text
+from ssst_jax.runtime.types import Outputs
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,6 +21,12 @@ class Timeline:
     names: Phases  # [K], in the order of the probabilities' columns.
     fps: float
     probabilities: np.ndarray  # [T, K]
+    extras: Outputs = dataclasses.field(default_factory=dict)  # A recipe's other outputs, [T, ...].
+
+    @classmethod
+    def of(cls, task: Task, outputs: Outputs) -> Self:
+        extras = dict(outputs)
+        return cls(task.phases, task.fps, extras.pop("probabilities"), extras)
 
     @property
     def times(self) -> np.ndarray:
@@ -35,7 +44,7 @@ class Timeline:
         return np.array(self.names)[self.ids]
 
     def intervals(self) -> list[tuple[float, float, str]]:
-        """(start, end, phase) for each stretch of one phase, in seconds. Ends are exclusive."""
+        """(start, end, phase) for each segment, in seconds. Ends are exclusive."""
         return [(a / self.fps, b / self.fps, self.names[phase]) for a, b, phase in runs(self.ids)]
 
     def to_csv(self) -> str:

@@ -1,1 +1,1 @@
-"""What each recipe trains, and on what."""
+"""One package per recipe, behind one protocol."""

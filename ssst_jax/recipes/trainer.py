@@ -6,23 +6,25 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
-from etils import epath
 
-from ssst_jax.config import STAGES, TrainConfig
+from ssst_jax.data import groups
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation, Task
+from ssst_jax.encoders import registry as encoders
+from ssst_jax.encoders.precision import resolve
 from ssst_jax.labels.phases import UNLABELLED
-from ssst_jax.models.precision import resolve
-from ssst_jax.recipes.base import Outline, Recipe
-from ssst_jax.recipes.dinov2 import Dinov2Recipe
-from ssst_jax.recipes.paper import PaperRecipe
+from ssst_jax.recipes.config import TrainConfig
+from ssst_jax.recipes.planning import Plan, StageSpec
+from ssst_jax.recipes.protocol import Recipe
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
-from ssst_jax.stages.base import State
-from ssst_jax.stored import Record
-from ssst_jax.training import checkpoints, hosts, loop, mesh, provenance
-from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
+from ssst_jax.store.stage_folder import StageFolder
+from ssst_jax.store.workdir import find_checkpoint
+from ssst_jax.training import loop, mesh, provenance
 from ssst_jax.training.feed import Feed
+from ssst_jax.training.stage import State
 from ssst_jax.training.steps import initial_state
 
 
@@ -30,6 +32,7 @@ from ssst_jax.training.steps import initial_state
 class Trainer:
     """Trains on these operations. It is never given the test videos."""
 
+    recipe: Recipe
     task: Task
     operations: Sequence[Operation]
     origin: Checkpoint | None = None  # A model to adapt.
@@ -38,13 +41,13 @@ class Trainer:
         if not self.operations:
             raise UserError("No recording is left to train on. Add one, or give --all_videos.")
         self._corpus = Corpus(self.operations)
-        self._recipes: dict[str, Recipe] = {
-            "paper": PaperRecipe(self._corpus, self.origin),
-            "dinov2": Dinov2Recipe(self._corpus, self.origin),
-        }
+        self._planner = self.recipe.planner()(self._corpus, self.origin)
+
+    def spec(self, name: str, config: TrainConfig) -> StageSpec:
+        return self._planner.spec(name, config)
 
     def check_labelled(self) -> None:
-        """Refuses early what the classifier stage would refuse after the other two."""
+        """Refuses early what the classifier stage would refuse after the others."""
         if len(set(self._corpus.labels.tolist()) - {UNLABELLED}) < 2:
             raise UserError(
                 "The training videos need labels for at least two phases. Label at least two "
@@ -52,97 +55,100 @@ class Trainer:
             )
 
     def run(
-        self,
-        name: str,
-        config: TrainConfig,
-        folder: epath.Path,
-        parent: Checkpoint | None = None,
-        temporal: bool = True,
+        self, name: str, config: TrainConfig, folder: StageFolder, parent: Checkpoint | None = None
     ) -> Checkpoint:
         """Brings a stage to its last step, and returns that checkpoint.
 
-        Args:
-            name: One of the recipe's `STAGES`.
-            config: The settings.
-            folder: Where the stage's checkpoints and logs go.
-            parent: The stage to build on. Whatever it lacks starts afresh.
-            temporal: False gives the paper's classifier no LSTM and no context.
+        It builds on the `parent` stage. Whatever that lacks starts afresh.
         """
         mesh.check_batch_size(config.batch_size)
-        recipe, precision = self._recipes[config.recipe], resolve(config.precision)
-        values = config.values() | ({} if temporal else {"lstm_size": None, "context": 1})
-        outline = recipe.outline(name, values)
-        if outline.supervised:
-            self.check_labelled()
-        saved = checkpoints.latest(folder)
-        steps = config.given_steps(name) or (saved.record.steps if saved else None)
-        record = self._record(name, outline, values, steps, parent)
-        record.versions["precision"] = precision
+        saved = folder.latest()
+        record = self._record(name, config, folder, parent, saved)
         provenance.check_hosts_agree(record)
         if parent:
-            provenance.check_parent(parent, record)
+            provenance.check_parent(parent, record, config.architecture())
         if saved:
             provenance.check_resumable(saved, record)
-            if _ancestry(saved.record) != _ancestry(record):
-                _set_aside(folder)
-                saved = None
-            elif saved.step == record.steps:
-                note(f"{name}: already trained for {saved.step} steps")
-                kept: Any = {"versions": saved.record.versions, "precision": saved.record.precision}
-                return dataclasses.replace(saved, record=dataclasses.replace(record, **kept))
+        if saved and _ancestry(saved.record) != _ancestry(record):
+            folder.set_aside()
+            saved = None
+        if saved and saved.step == record.steps:
+            note(f"{name}: already trained for {saved.step} steps")
+            kept = _keeping(record, saved, "constants", "encoder", "versions", "precision")
+            return dataclasses.replace(saved, record=kept)
 
-        started, number = time.monotonic(), STAGES[config.recipe].index(name)
-        key = jax.random.fold_in(jax.random.PRNGKey(config.seed), number)
-        inherited, stage, table, sampler = recipe.plan(record, parent, precision)
-        if stage is None or table is None or sampler is None:
-            checkpoints.save(folder, 0, State(jax.numpy.zeros((), int), key, inherited, ()), record)
-        else:
-            state = initial_state(stage, key, inherited)
-            if saved:
-                note(f"{name}: resuming from step {saved.step}")
-                state = saved.state(like=state)
-            feed = Feed(table, sampler, config.batch_size, (config.seed, number))
-            loop.train(stage, state, feed, folder, record, config.checkpoint_every)
+        started = time.monotonic()
+        record = _keeping(record, saved, "constants")
+        plan = self._planner.plan(record, parent, resolve(config.precision))
+        record = dataclasses.replace(record, encoder=encoders.to_json(plan.encoder))
+        self._train(plan, _keeping(record, saved, "encoder"), config, folder, saved)
         note(f"{name}: reached step {record.steps} in {time.monotonic() - started:.0f} s")
-        return checkpoints.find(folder, name)
+        return find_checkpoint(folder.path, name)
+
+    def _train(
+        self,
+        plan: Plan,
+        record: Record,
+        config: TrainConfig,
+        folder: StageFolder,
+        saved: Checkpoint | None,
+    ) -> None:
+        number = self.recipe.stages.index(record.stage)
+        key = jax.random.fold_in(jax.random.PRNGKey(config.seed), number)
+        if plan.descent is None:
+            state = State(jax.numpy.zeros((), int), key, plan.inherited, ())
+            folder.save(0, record, state.to_parts())
+            return
+        stage, table, sampler = plan.descent
+        state = initial_state(stage, key, plan.inherited)
+        if saved:
+            note(f"{record.stage}: resuming from step {saved.step}")
+            state = State.from_parts(saved.load(state.to_parts()))
+        feed = Feed(table, sampler, config.batch_size, (config.seed, number))
+        loop.train(stage, state, feed, folder, record, config.checkpoint_every)
 
     def _record(
         self,
         name: str,
-        outline: Outline,
-        values: dict[str, Any],
-        steps: int | None,
+        config: TrainConfig,
+        folder: StageFolder,
         parent: Checkpoint | None,
+        saved: Checkpoint | None,
     ) -> Record:
-        corpus, default = self._corpus, outline.steps(values["batch_size"])
-        flags = "recipe", *(("seed", "batch_size") if outline.reads_data else ()), *outline.flags
+        """The stage as it is asked for now. Only its plan can fill in the encoder."""
+        spec, corpus, values = self.spec(name, config), self._corpus, config.values()
+        if spec.supervised:
+            self.check_labelled()
+        default = spec.steps(config.batch_size)
+        steps = config.given_steps(name) or (saved and saved.record.steps) or default
+        flags = "recipe", *(("seed", "batch_size") if spec.reads_data else ()), *spec.flags
         origin = f"model {self.origin.checksums['params']:08x}" if self.origin else None
+        holder = parent.encoder_holder() if parent and not spec.holds_encoder else None
         return Record(
             stage=name,
-            steps=default and (steps or default),
+            steps=steps if default else 0,
             settings={flag: values[flag] for flag in flags} | {"init_from": origin},
+            constants=dict(spec.constants),
+            encoder={},
+            encoder_source=folder.source_of(holder) if holder else None,
+            precision=config.precision,
             task=self.task,
-            frames_digest=corpus.frames_digest if outline.reads_data else "",
-            labels_digest=corpus.labels_digest if outline.supervised else None,
-            train={op.name: op.digest for op in self.operations if outline.reads_data},
+            frames_digest=corpus.frames_digest if spec.reads_data else "",
+            labels_digest=corpus.labels_digest if spec.supervised else None,
+            train={op.name: op.digest for op in self.operations if spec.reads_data},
+            groups=groups.indices(self.operations) if spec.cross_fitted else [],
             parent=parent.record if parent else None,
-            versions=provenance.versions(),
-            precision=values["precision"],
             origin=self.origin.record if self.origin else None,
-            encoder_checksum=self._recipes[values["recipe"]].encoder_checksum(parent),
+            versions=provenance.versions() | {"precision": resolve(config.precision)},
         )
+
+
+def _keeping(record: Record, saved: Checkpoint | None, *fields: str) -> Record:
+    """The record with these fields as any saved checkpoint has them."""
+    kept: dict[str, Any] = {name: getattr(saved.record, name) for name in fields} if saved else {}
+    return dataclasses.replace(record, **kept)
 
 
 def _ancestry(record: Record) -> tuple[Any, ...]:
     stages = [(earlier.stage, earlier.steps, earlier.settings) for earlier in record.lineage[:-1]]
-    return record.encoder_checksum, stages
-
-
-@hosts.on_lead
-def _set_aside(folder: epath.Path) -> None:
-    """Moves a stage whose parent has changed out of the way. Nothing is deleted."""
-    count = 1
-    while (aside := folder.with_name(f"{folder.name}.superseded{count}")).exists():
-        count += 1
-    folder.rename(aside)
-    note(f"{folder} started from a stage that has since changed. It is now {aside.name}.")
+    return record.encoder_source and record.encoder_source.checksum, stages

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import posixpath
 from collections.abc import Iterable, Iterator
 
 from etils import epath
@@ -35,8 +36,12 @@ def write_text(path: epath.PathLike, text: str) -> None:
     write_lines(path, [text])
 
 
+def json_text(value: object) -> str:
+    return json.dumps(value, indent=1, allow_nan=False) + "\n"
+
+
 def write_json(path: epath.PathLike, value: object) -> None:
-    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+    write_text(path, json_text(value))
 
 
 def children(folder: epath.PathLike) -> list[epath.Path]:
@@ -47,3 +52,11 @@ def children(folder: epath.PathLike) -> list[epath.Path]:
 
 def on_bucket(path: epath.PathLike) -> bool:
     return "://" in os.fspath(epath.Path(path))
+
+
+def resolved(path: epath.PathLike) -> epath.Path:
+    """An absolute path with no links or `..`. epath's own `resolve` makes a bucket's path local."""
+    if not on_bucket(path):
+        return epath.Path(path).resolve()
+    scheme, key = os.fspath(epath.Path(path)).split("://")
+    return epath.Path(f"{scheme}://{posixpath.normpath(key)}")

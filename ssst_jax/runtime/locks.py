@@ -1,13 +1,12 @@
 """Keeps two runs from writing to one folder."""
 
 import contextlib
-import fcntl
-import pathlib
 import threading
 import time
 import uuid
 from collections.abc import Iterator
 
+import filelock
 from etils import epath
 
 from ssst_jax.runtime.errors import UserError
@@ -36,22 +35,19 @@ def exclusive(folder: epath.PathLike, wait: bool = False) -> Iterator[None]:
 
 def _acquire(folder: epath.Path, held: contextlib.ExitStack) -> bool:
     """Takes the system's lock, which ends with the process however that ends, or else a lease."""
-    if not on_bucket(folder):
-        with contextlib.ExitStack() as attempt:
-            lock = attempt.enter_context(pathlib.Path(folder, ".lock").open("w"))
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                return False
-            except OSError:  # Some cluster file systems have no locks.
-                return _lease(folder / ".lease", held)
-            held.push(attempt.pop_all())
-            return True
-    return _lease(folder / ".lease", held)
+    if on_bucket(folder):
+        return _lease(folder / ".lease", held)
+    try:
+        held.enter_context(filelock.FileLock(folder / ".lock", timeout=0, fallback_to_soft=False))
+    except filelock.Timeout:
+        return False
+    except OSError:  # Some cluster file systems have no locks.
+        return _lease(folder / ".lease", held)
+    return True
 
 
 def _lease(path: epath.Path, held: contextlib.ExitStack) -> bool:
-    """A file that its holder keeps changing. One that stands still was left by a dead run."""
+    """A file that its holder keeps rewriting. One that stops changing was left by a dead run."""
 
     def current() -> str | None:
         return path.read_text() if path.exists() else None

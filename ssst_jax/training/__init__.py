@@ -1,1 +1,1 @@
-"""The training loop, the device mesh, checkpoints and logs."""
+"""The stage protocol, the one loop, the device mesh and the hosts."""

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
-from ssst_jax.stages.base import Batch
 from ssst_jax.training import mesh
+from ssst_jax.training.stage import Batch
 
 if TYPE_CHECKING:  # So that stepping needs only JAX, Flax and optax.
-    from ssst_jax.data.corpus import Table
+    from ssst_jax.data.mapped import Table
     from ssst_jax.data.samplers import Sampler
 
 LOG_EVERY = 10  # Steps.
@@ -33,7 +33,7 @@ class Feed:
         self.steps_per_call = LOG_EVERY * (10 if fits and jax.default_backend() != "cpu" else 1)
 
     def batches(self, steps: range) -> Batch:
-        """Stacks [steps_per_call, B, ...] whose first entries are for the steps after these."""
+        """A batch for each of these steps, stacked and padded to [steps_per_call, B, ...]."""
         ours = mesh.local_rows(self._size)
         generators = (np.random.default_rng([*self._seeds, step + 1]) for step in steps)
         drawn = [Batch(*self._sampler(rng, self._size)) for rng in generators]

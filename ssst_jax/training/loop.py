@@ -9,15 +9,16 @@ from collections.abc import Iterator
 
 import jax
 import numpy as np
-from etils import epath
 
+from ssst_jax.runtime import processes
 from ssst_jax.runtime.errors import Stopped, UserError
 from ssst_jax.runtime.progress import progress
-from ssst_jax.stages.base import Stage, State
-from ssst_jax.stored import Record
-from ssst_jax.training import checkpoints, hosts, mesh
+from ssst_jax.store.metric_log import MetricLog
+from ssst_jax.store.record import Record
+from ssst_jax.store.stage_folder import StageFolder
+from ssst_jax.training import mesh
 from ssst_jax.training.feed import LOG_EVERY, Feed
-from ssst_jax.training.log_writer import MetricLog
+from ssst_jax.training.stage import Stage, State
 from ssst_jax.training.steps import take_steps
 
 _CHECKPOINT_SECONDS = 60  # By time, since a save can take as long as thousands of steps.
@@ -27,7 +28,7 @@ def train(
     stage: Stage,
     state: State,
     feed: Feed,
-    folder: epath.Path,
+    folder: StageFolder,
     record: Record,
     checkpoint_every: int | None,
 ) -> None:
@@ -50,7 +51,7 @@ def train(
                 batches = feed.batches(following)
             metrics, step = mesh.fetch(metrics), span.stop
             late = not checkpoint_every and time.monotonic() > saved_at + _CHECKPOINT_SECONDS
-            stopping, late = np.any(hosts.gather((terminated.is_set(), late)), axis=0)
+            stopping, late = np.any(processes.gather((terminated.is_set(), late)), axis=0)
             saving = stopping or late or step % period == 0 or step == record.steps
             kept = mesh.fetch(state) if saving else None
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((metrics, kept))):
@@ -62,11 +63,11 @@ def train(
             bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
             bar.update(len(span))
             if kept:
-                checkpoints.save(folder, step, kept, record)
+                folder.save(step, record, kept.to_parts())
                 kept, saved_at = None, time.monotonic()  # On a CPU, it would keep `state` alive.
             if stopping:
                 break
-    if stopping or any(hosts.gather(terminated.is_set())):
+    if stopping or any(processes.gather(terminated.is_set())):
         raise Stopped(f"Stopped, with {record.stage} saved at step {step}. Run again to resume.")
 
 
@@ -89,8 +90,8 @@ def _deferred_sigterm() -> Iterator[threading.Event]:
         yield terminated
 
 
-def _divergence(stage: str, step: int, folder: epath.Path) -> UserError:
-    last = checkpoints.latest(folder)
+def _divergence(stage: str, step: int, folder: StageFolder) -> UserError:
+    last = folder.latest()
     kept = f"The last good checkpoint is {last.path}." if last else "Nothing was saved."
     return UserError(
         f"The {stage} stage's loss or parameters were no longer finite by step {step}. {kept} "

@@ -38,18 +38,6 @@ def assemble(tree: Any, axis: int = 0) -> Any:
     return jax.make_array_from_process_local_data(_sharding(*[None] * axis, "batch"), tree)
 
 
-def sum_over_processes(array: np.ndarray) -> np.ndarray:
-    """Adds up the array that each process gives."""
-    rows = np.zeros((jax.local_device_count(), *array.shape), array.dtype)
-    rows[0] = array
-    return fetch(_sum_rows(assemble(rows)))
-
-
-@jax.jit
-def _sum_rows(rows: jax.Array) -> jax.Array:
-    return jax.lax.with_sharding_constraint(rows.sum(axis=0, dtype=rows.dtype), replicated())
-
-
 def fetch(tree: Any) -> Any:
     """Replicated arrays as NumPy's, once every device is done with them.
 

@@ -3,16 +3,12 @@
 import contextlib
 import importlib.metadata
 import platform
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
-from etils import epath
-
-from ssst_jax.config import ARCHITECTURE
-from ssst_jax.runtime import locks
+from ssst_jax.runtime import processes
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.stored import Record
-from ssst_jax.training import checkpoints, hosts
-from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
 
 
 def versions() -> dict[str, str]:
@@ -24,35 +20,9 @@ def versions() -> dict[str, str]:
     return found
 
 
-@contextlib.contextmanager
-def claimed(workdir: epath.Path, rivals: tuple[str, ...], kind: str) -> Iterator[None]:
-    """Holds a workdir against other runs, and refuses one where `rivals` show another `kind`."""
-    with contextlib.ExitStack() as held:
-
-        @hosts.on_lead
-        def claim() -> None:
-            if any((workdir / name).exists() for name in rivals):
-                raise UserError(f"{workdir} holds {kind}. Choose another --workdir.")
-            held.enter_context(locks.exclusive(workdir))
-
-        claim()
-        yield
-
-
-@hosts.on_lead
-def check_recipe(workdir: epath.Path, recipe: str, stage_folders: tuple[str, ...]) -> None:
-    """Refuses a workdir where a folder that fits one of the patterns is another recipe's."""
-    for folder in (folder for pattern in stage_folders for folder in workdir.glob(pattern)):
-        found = checkpoints.latest(folder) if folder.is_dir() else None
-        if found and (other := found.record.settings["recipe"]) != recipe:
-            raise UserError(
-                f"{workdir} holds another recipe's run. Give --recipe={other}, or a new --workdir."
-            )
-
-
 def check_hosts_agree(record: Record) -> None:
     """Refuses processes that were given different flags or data."""
-    lead, *others = hosts.gather(record)
+    lead, *others = processes.gather(record)
     for number, other in enumerate(others, start=1):
         differences = _differences(lead, other, lead.settings)
         if differences or (lead.steps, lead.labels_digest) != (other.steps, other.labels_digest):
@@ -70,18 +40,20 @@ def check_resumable(saved: Checkpoint, wanted: Record) -> None:
         differences = ["--trainable=all was " + ("given" if saved.record.train else "not given")]
     if saved.record.labels_digest != wanted.labels_digest and not differences:
         differences.append("the labels have changed")
+    if saved.record.groups not in ([], wanted.groups) and not differences:
+        differences.append("the videos were grouped in another way")
     if wanted.steps < saved.step:
         differences.append(
             f"it is at step {saved.step}, past --{wanted.stage}_steps={wanted.steps}"
         )
     if differences:
         raise UserError(
-            f"{saved.folder} holds another run: {'; '.join(differences)}. Repeat that run's flags "
-            "and --source, choose another --workdir, or delete that folder to train it anew."
+            f"{saved.stage_folder} holds another run: {'; '.join(differences)}. Repeat that run's "
+            "flags and --source, choose another --workdir, or delete that folder to train it anew."
         )
 
 
-def check_parent(parent: Checkpoint, child: Record) -> None:
+def check_parent(parent: Checkpoint, child: Record, architecture: Iterable[str]) -> None:
     """Refuses to build on a stage that is unfinished, of another shape, or from other videos."""
     stage = parent.record.stage
     if parent.step != parent.record.steps:
@@ -90,7 +62,7 @@ def check_parent(parent: Checkpoint, child: Record) -> None:
             f"{parent.record.steps}. Finish it with --stage={stage}, or add "
             f"--{stage}_steps={parent.step} to build on it as it is."
         )
-    shared = [name for name in ARCHITECTURE if child.settings.get(name)] + ["init_from"]
+    shared = [name for name in architecture if child.settings.get(name)] + ["init_from"]
     if differences := _differences(parent.record, child, shared):
         raise UserError(
             f"{parent.path} does not suit this {child.stage} stage: {'; '.join(differences)}. "

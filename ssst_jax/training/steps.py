@@ -5,10 +5,10 @@ import functools
 import jax
 import jax.numpy as jnp
 
-from ssst_jax.models import Params
 from ssst_jax.runtime.compiling import light_jit
-from ssst_jax.stages.base import Batch, Metrics, Stage, State
+from ssst_jax.runtime.types import Params
 from ssst_jax.training import mesh
+from ssst_jax.training.stage import Batch, Metrics, Stage, State
 
 
 @functools.partial(light_jit, static_argnums=0)

@@ -4,37 +4,56 @@ import dataclasses
 import itertools
 from collections.abc import Sequence
 
-from etils import epath
-
-from ssst_jax.catalogue import CompareConfig, Model
-from ssst_jax.config import TrainConfig
-from ssst_jax.data import splits
+from ssst_jax.data import groups, splits
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.prediction.results import Results, guess_commonest, predict_all
+from ssst_jax.recipes.config import TrainConfig
+from ssst_jax.recipes.protocol import Ablation, Recipe
+from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.reports.evaluation.comparison import BASELINE, Comparison
-from ssst_jax.reports.evaluation.report import Logs, Report, model_facts, stage_logs
-from ssst_jax.runtime.files import write_json
+from ssst_jax.reports.evaluation.report import Report, model_facts, stage_logs
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import json_text
+from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
-from ssst_jax.training import hosts, provenance
-from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.results_folder import COMPARISON, REPORT
+from ssst_jax.store.run import Run
+from ssst_jax.store.workdir import CLASSIFIER, Workdir
 from ssst_jax.workflows.outcome import Outcome
-from ssst_jax.workflows.run import Run
+
+
+@dataclasses.dataclass(frozen=True)
+class CompareConfig:
+    """What `ssst compare` runs: every model, for each seed, fold and count of labelled videos."""
+
+    models: tuple[str, ...] = ()
+    seeds: tuple[int, ...] = (0,)
+    folds: int | None = None
+    labelled: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        if min(self.labelled, default=1) < 1:
+            raise UserError("--labelled: give counts of 1 or more.")
 
 
 def compare(
-    workdir: epath.Path,
+    workdir: Workdir,
     data: PreparedData,
     config: TrainConfig,
     plan: CompareConfig,
     test_videos: Sequence[str] = (),
+    group_by: str | None = None,
 ) -> Outcome:
     """Trains and scores every model in `plan`. Running it again resumes, or adds to, the work."""
-    models = plan.chosen(config)
+    recipe = recipe_named(config.recipe)
+    models = recipe.chosen(config, plan.models)
+    operations = groups.assign(data.operations, group_by)
     if plan.folds:
-        folds = splits.folds(data.operations, plan.folds, test_videos)
+        folds = splits.folds(operations, plan.folds, test_videos)
     else:
-        folds = [splits.holdout(data.operations, test_videos)]
+        folds = [splits.holdout(operations, test_videos)]
     counts: list[int | None] = [*sorted(set(plan.labelled), reverse=True)] or [None]
     jobs = [
         (number, seed, count, split.keeping_labels(count, seed) if count else split)
@@ -42,56 +61,62 @@ def compare(
         for (number, split), count in itertools.product(enumerate(folds, start=1), counts)
     ]
     for *_, split in jobs:
-        Trainer(data.task, split.train).check_labelled()
+        Trainer(recipe, data.task, split.train).check_labelled()
 
     pooled: dict[tuple[int | None, str, int], Results] = {}
     first: dict[str, list[Checkpoint]] = {}
-    with provenance.claimed(workdir, rivals=("gan", "run.json"), kind="a training run"):
-        provenance.check_recipe(workdir, config.recipe, ("encoder", "fold1/*/*", "fold1/*/*/*/*"))
+    with workdir.claimed(config.recipe, comparison=True):
+        workdir.results().check_writable(COMPARISON)
         for number, seed, count, split in jobs:
-            trainer = Trainer(data.task, split.train)
-            folder, results = workdir / f"fold{number}" / f"seed{seed}", {}
+            trainer, fold = Trainer(recipe, data.task, split.train), workdir.fold(number, seed)
+            results = {}
             for name, model in models.items():
                 note(
                     f"Fold {number} of {len(folds)}, seed {seed}: {name}, {count or 'all'} labelled"
                 )
-                own = folder / f"labelled_{count or 'all'}" / name
-                chain = _train(trainer, model, dataclasses.replace(config, seed=seed), own)
+                homes = workdir, fold, fold.model(count, name)
+                chain = _train(trainer, model, dataclasses.replace(config, seed=seed), *homes)
                 first.setdefault(name, chain)
                 results[name] = predict_all(chain[-1], split.test)
-            Run.of(data, split, ()).save(folder)
+            fold.save_run(Run.of(data.folder, split))
             results[BASELINE] = guess_commonest(data.task, split.train, split.test)
-            for name, fold in results.items():
+            for name, found in results.items():
                 key = count, name, seed
-                pooled[key] = pooled[key] | fold if key in pooled else fold
-        return _report(workdir, Comparison(pooled), models, plan.seeds, folds, first)
+                pooled[key] = pooled[key] | found if key in pooled else found
+        return _report(workdir, recipe, Comparison(pooled), models, plan.seeds, folds, first)
 
 
 def _train(
-    trainer: Trainer, model: Model, config: TrainConfig, own: epath.Path
+    trainer: Trainer,
+    model: Ablation,
+    config: TrainConfig,
+    whole: Workdir,
+    fold: Workdir,
+    own: Workdir,
 ) -> list[Checkpoint]:
-    """Runs a model's stages. Its `own` folder is `<workdir>/<fold>/<seed>/<labelled>/<model>`.
-
-    Stages that see no labels are shared within the seed's folder, and a frozen encoder by all.
-    """
+    """Runs a model's stages, each in the widest folder whose models can all share it."""
     config = dataclasses.replace(config, **model.settings)
-    tuned = config.recipe == "dinov2" and config.trainable == "all"
     if not model.unlabelled:
-        trainer = Trainer(trainer.task, [op for op in trainer.operations if op.labelled])
+        labelled = [operation for operation in trainer.operations if operation.labelled]
+        trainer = dataclasses.replace(trainer, operations=labelled)
     chain: list[Checkpoint] = []
-    for stage, name in model.pretraining:
-        home = own if tuned or not model.unlabelled else own.parents[1]
-        home = own.parents[3] if stage == "encoder" and not tuned else home
-        chain.append(trainer.run(stage, config, home / name, chain[-1] if chain else None))
-    parent = chain[-1] if chain else None
-    return [*chain, trainer.run("classifier", config, own / "classifier", parent, model.temporal)]
+    home = whole
+    for stage, folder in {**model.pretraining, CLASSIFIER: CLASSIFIER}.items():
+        spec = trainer.spec(stage, config)
+        if spec.supervised or (spec.reads_data and not model.unlabelled):
+            home = own
+        elif spec.reads_data and home == whole:
+            home = fold
+        chain.append(trainer.run(stage, config, home.stage(folder), chain[-1] if chain else None))
+    return chain
 
 
-@hosts.on_lead
+@on_lead
 def _report(
-    workdir: epath.Path,
+    workdir: Workdir,
+    recipe: Recipe,
     comparison: Comparison,
-    models: dict[str, Model],
+    models: dict[str, Ablation],
     seeds: tuple[int, ...],
     folds: list[splits.Split],
     first: dict[str, list[Checkpoint]],
@@ -103,8 +128,6 @@ def _report(
     facts["Seeds"] = ", ".join(map(str, seeds))
     facts["Figures"] = "show the first seed, with the most labels. Curves show the first fold."
     facts |= model_facts(next(iter(first.values()))[-1].record)
-    write_json(workdir / "comparison.json", comparison.to_json() | {"about": facts})
-    logs: dict[str, Logs] = {name: stage_logs(chain) for name, chain in first.items()}
     tested = [operation for split in folds for operation in split.test]
     report = Report(
         title="Surgical phase recognition: comparison",
@@ -116,7 +139,10 @@ def _report(
             "Training videos": folds[0].train if len(folds) == 1 else (),
             "Test videos": tested,
         },
-        logs=logs,
+        logs={name: stage_logs(chain) for name, chain in first.items()},
+        curves=recipe.curves,
         label_curves=comparison.label_curves(),
     )
-    return Outcome((), report.tables, report.write(workdir))
+    scores = json_text(comparison.to_json() | {"about": facts})
+    workdir.results().replace({COMPARISON: scores} | report.render())
+    return Outcome((), report.tables, workdir.path / REPORT)

@@ -5,10 +5,11 @@ from pathlib import Path
 from etils import epath
 
 from ssst_datasets.m2cai16 import M2cai16
-from ssst_jax.config import TrainConfig
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.data.synthetic.download import write_operations
+from ssst_jax.recipes.paper.config import PaperConfig
 from ssst_jax.runtime.progress import note
+from ssst_jax.store.workdir import Workdir
 from ssst_jax.workflows.outcome import Outcome
 from ssst_jax.workflows.train import train
 
@@ -20,9 +21,11 @@ NOTICE = (
 
 def demo(workdir: Path, seed: int = 0) -> Outcome | None:
     """Renders videos into `workdir`, prepares them, trains a small model and scores it."""
-    config = TrainConfig(seed=seed, width=16, gan_steps=400, classifier_steps=1500)
+    config = PaperConfig(seed=seed, width=16, gan_steps=400, classifier_steps=1500)
     note(NOTICE)
     write_operations(workdir / "synthetic_videos", train=16, test=4, mean_seconds=180)
     builder = M2cai16(source=workdir / "synthetic_videos", data_dir=workdir / "synthetic_data")
     builder.download_and_prepare()
-    return train(epath.Path(workdir), PreparedData(builder.data_dir), config, notices=[NOTICE])
+    return train(
+        Workdir(epath.Path(workdir)), PreparedData(builder.data_dir), config, notices=[NOTICE]
+    )

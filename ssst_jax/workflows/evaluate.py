@@ -12,16 +12,19 @@ from ssst_jax.data.operation import Operation, Task
 from ssst_jax.data.prepared import PreparedData
 from ssst_jax.labels.phases import UNLABELLED, name_key
 from ssst_jax.prediction.results import Results, guess_commonest, predict_all
+from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.reports.evaluation import score_tables
 from ssst_jax.reports.evaluation.comparison import BASELINE
 from ssst_jax.reports.evaluation.report import Report, model_facts, stage_logs
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.runtime.files import write_json
-from ssst_jax.training import checkpoints, hosts
-from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.runtime.files import json_text, resolved
+from ssst_jax.runtime.processes import on_lead
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.results_folder import METRICS, REPORT, ResultsFolder
+from ssst_jax.store.stage_folder import StageFolder
+from ssst_jax.store.workdir import Workdir, find_checkpoint
 from ssst_jax.workflows.outcome import Outcome
 from ssst_jax.workflows.prepare import prepare
-from ssst_jax.workflows.run import Run
 
 
 def evaluate(
@@ -32,32 +35,34 @@ def evaluate(
     show_frames: bool = False,
 ) -> Outcome:
     """Scores a model on its own test videos, or on `other` data."""
-    checkpoint = checkpoints.find(model, "classifier")
-    workdir = checkpoint.folder.parent
+    checkpoint = find_checkpoint(model)
+    workdir = Workdir.of(checkpoint)
     if other:
         return _evaluate_other(checkpoint, other, test_videos, out, show_frames)
     if test_videos:
         raise UserError("--test_videos chooses among other data. Give --source with it.")
-    if checkpoint.exported or not (run := Run.load(workdir)).test:
+    if checkpoint.exported or not (run := workdir.read_run()).test:
         raise UserError(f"{model}: it has no test videos of its own. Give some with --source.")
     data = PreparedData(run.data_folder)
-    split, record = run.split(data), checkpoint.record
+    split, record = run.split(data.operations), checkpoint.record
     trained_on = {operation.name: operation.digest for operation in split.train}
     if not record.train.items() <= trained_on.items() or data.task.phases != record.task.phases:
         raise UserError(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
             "used. Train the classifier again, or give --source."
         )
-    out = out or _results_folder(checkpoint)
-    return report(checkpoint, split, run.notices, out, show_frames)
+    return report(checkpoint, split, run.notices, _results_folder(checkpoint, out), show_frames)
 
 
-def _results_folder(checkpoint: Checkpoint, *other_data: str) -> epath.Path:
+def _results_folder(
+    checkpoint: Checkpoint, out: epath.Path | None, *other_data: str
+) -> ResultsFolder:
     """The workdir's own results are its newest checkpoint's, on its own test videos."""
-    workdir, newest = checkpoint.folder.parent, checkpoints.latest(checkpoint.folder)
+    if out:
+        return ResultsFolder(out)
+    newest = StageFolder(checkpoint.stage_folder).latest()
     older = [f"step_{checkpoint.step}"] if newest and newest.step != checkpoint.step else []
-    name = "_".join([*other_data, *older])
-    return workdir / "evaluations" / name if name else workdir
+    return Workdir.of(checkpoint).results("_".join([*other_data, *older]))
 
 
 def _evaluate_other(
@@ -84,9 +89,9 @@ def _evaluate_other(
     if seen := some(operation.name for operation in chosen if operation not in unseen):
         notices.append(f"Left out, because the model trained on them: {seen}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
-    name = f"{(config.source or data.folder).resolve().stem}_{data.folder.parent.name}"
-    out = out or _results_folder(checkpoint, name)
-    return report(checkpoint, splits.Split((), test), notices, out, show_frames)
+    name = f"{resolved(config.source or data.folder).stem}_{data.folder.parent.name}"
+    results = _results_folder(checkpoint, out, name)
+    return report(checkpoint, splits.Split((), test), notices, results, show_frames)
 
 
 def _relabelled(operation: Operation, own: Task, model: Task) -> Operation:
@@ -106,10 +111,11 @@ def report(
     checkpoint: Checkpoint,
     split: splits.Split,
     notices: Sequence[str],
-    out: epath.Path,
+    out: ResultsFolder,
     show_frames: bool = False,
 ) -> Outcome:
     """Scores a classifier on a split's test videos, and writes the results into `out`."""
+    out.check_writable(METRICS)
     record = checkpoint.record
     if checkpoint.step < record.steps:
         notices = [*notices, f"This is the classifier at step {checkpoint.step} of {record.steps}."]
@@ -124,14 +130,14 @@ def report(
     return _write(checkpoint, split, results, references, notices, out, show_frames)
 
 
-@hosts.on_lead
+@on_lead
 def _write(
     checkpoint: Checkpoint,
     split: splits.Split,
     results: Results,
     references: dict[str, Results],
     notices: Sequence[str],
-    out: epath.Path,
+    out: ResultsFolder,
     show_frames: bool,
 ) -> Outcome:
     record = checkpoint.record
@@ -152,11 +158,8 @@ def _write(
         "Seed": str(record.settings["seed"]),
         **model_facts(record),
     }
-    write_json(
-        out / "metrics.json",
-        metrics | {"notices": notices, "about": facts, "checksum": checkpoint.checksums["params"]},
-    )
-    stages = (checkpoints.latest(checkpoint.folder.parent / r.stage) for r in record.lineage[:-1])
+    metrics |= {"notices": notices, "about": facts, "checksum": checkpoint.checksums["params"]}
+    stages = (Workdir.of(checkpoint).stage(each.stage).latest() for each in record.lineage[:-1])
     logs = {} if checkpoint.exported else stage_logs([*filter(None, stages), checkpoint])
     page = Report(
         title="Surgical phase recognition",
@@ -166,6 +169,8 @@ def _write(
         models={"predicted": results} | ({"offline": results.offline} if results.offline else {}),
         videos={"Training videos": split.train, "Test videos": split.test},
         logs={"model": logs},
+        curves=recipe_named(record.recipe).curves,
         show_frames=show_frames,
     )
-    return Outcome(notices, [overall], page.write(out))
+    out.replace({METRICS: json_text(metrics)} | page.render())
+    return Outcome(notices, [overall], out.path / REPORT)

@@ -6,14 +6,14 @@ from pathlib import PurePath
 from etils import epath
 
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.files import children
-from ssst_jax.store.saved_scores import scores_of
-from ssst_jax.stored import Record
-from ssst_jax.training import checkpoints
+from ssst_jax.runtime.files import children, resolved
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
+from ssst_jax.store.workdir import find_checkpoint, scores_of
 
 
 def export(model: epath.Path, out: epath.Path) -> None:
-    checkpoint = checkpoints.find(model, "classifier")
+    checkpoint = find_checkpoint(model)
     if checkpoint.step < checkpoint.record.steps and checkpoint.path != model:
         raise UserError(
             f"{model}: its classifier stopped at step {checkpoint.step} of "
@@ -21,13 +21,12 @@ def export(model: epath.Path, out: epath.Path) -> None:
         )
     if children(out) or (out.exists() and not out.is_dir()):
         raise UserError(f"{out} exists, and is left as it is. Give a new folder as --out.")
-    out = out.resolve()
+    out = resolved(out)
     if out == epath.Path().resolve() or (out.parent.name == "checkpoints" and out.name.isdecimal()):
         raise UserError(f"{out} is in use. Give a new folder, such as --out=model.")
     out.parent.mkdir(parents=True, exist_ok=True)
     record, scores = _anonymous(checkpoint.record), scores_of(checkpoint)
-    exported = checkpoints.Checkpoint(out, checkpoint.step, record, {}, scores)
-    checkpoints.write(exported, {"params": checkpoint.whole_params()})
+    Checkpoint.write(out, checkpoint.step, record, {"params": checkpoint.whole_params()}, scores)
 
 
 def _anonymous(record: Record) -> Record:
@@ -41,5 +40,5 @@ def _anonymous(record: Record) -> Record:
         train={f"#{n}": digest for n, digest in enumerate(record.train.values(), start=1)},
         parent=record.parent and _anonymous(record.parent),
         origin=record.origin and _anonymous(record.origin),
-        encoder_checksum=None,
+        encoder_source=None,
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from etils import epath
 
-import ssst_jax
+from ssst_jax.prediction.recognizer import load
 from ssst_jax.prediction.stream import Reading, Stream
 from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.threads import read_ahead
@@ -19,7 +19,7 @@ _FRAMES_AHEAD = 8
 def follow(model_path: epath.Path, source: Path) -> Iterator[str]:
     """Yields each sample's line as soon as its frame has come."""
     live.check_source(source)
-    model = ssst_jax.load(model_path)
+    model = load(model_path)
     model.stream().push(np.zeros((64, 64, 3), np.uint8), 0.0)  # Compiles before frames are due.
     note("Ready for video.")
     # FFmpeg's reads outlast a signal, so only a thread of their own lets Ctrl-C through.

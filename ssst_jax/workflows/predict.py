@@ -8,7 +8,6 @@ from pathlib import Path
 
 from etils import epath
 
-import ssst_jax
 from ssst_jax.data.operation import Task
 from ssst_jax.data.player import Player
 from ssst_jax.data.recordings import Recording, recordings_at
@@ -16,12 +15,13 @@ from ssst_jax.data.source import ByProduct, is_by_product
 from ssst_jax.reports.recording import picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.runtime.errors import UserError, explained, some
-from ssst_jax.runtime.files import write_lines
+from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note, progress
 from ssst_jax.runtime.threads import read_ahead
-from ssst_jax.stored import read_record
+from ssst_jax.store.workdir import find_checkpoint
 from ssst_jax.video.decoding import sample
 from ssst_jax.video.preprocess import FramePreparer
+from ssst_jax.workflows import corrections
 
 _SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
@@ -36,17 +36,20 @@ class PredictConfig:
     label_fps: float | None = None
 
 
-def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[Path]:
+def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Path]:
     """Yields each file as it is written. A bad recording is reported, and the rest go on."""
-    recordings, task = _recordings(inputs), read_record(config.model).task
+    recordings, task = _recordings(inputs), find_checkpoint(config.model).record.task
     config.out.mkdir(parents=True, exist_ok=True)
     model, failed = None, []
     for recording in recordings:
         with tempfile.TemporaryDirectory() as scratch:
             player = Player(recording, config.label_fps, Path(scratch))
             with read_ahead(_jpegs(player, task), _SAMPLES_AHEAD) as jpegs:
-                model = model or ssst_jax.load(config.model)  # JAX starts while the video decodes.
+                from ssst_jax.prediction.recognizer import load  # JAX starts as the video decodes.
+
+                model = model or load(config.model)
                 try:
+                    corrections.check_uncorrected(config.out, recording.name)
                     with progress(recording.name, "sample", iterable=jpegs) as counted:
                         timeline = model.predict_jpegs(counted, offline=config.offline)
                     prediction = Prediction(recording.name, timeline, player.clock)
@@ -91,28 +94,26 @@ def _jpegs(player: Player, task: Task) -> Generator[bytes, None, None]:
 
 def _write(
     config: PredictConfig, prediction: Prediction, recording: Recording, scratch: Path
-) -> Iterator[Path]:
-    first, *others = recording.media
+) -> Iterator[epath.Path]:
+    out, (first, *others) = OutputFolder(config.out), recording.media
     videos = [] if others or first.archive else [first.location]
     texts = {
-        "_pred.csv": [prediction.timeline.to_csv()],
+        corrections.INTERVALS: [prediction.timeline.to_csv()],
         **({"_pred.txt": tables.challenge(prediction)} if config.challenge else {}),
         ByProduct.PROBABILITIES: tables.probabilities(prediction),
         ByProduct.CAPTIONS: [subtitles.webvtt(prediction)],
         ByProduct.TIMELINE: [picture.picture(prediction)],
     }
+    page = f"{recording.name}{ByProduct.REVIEW}"
     for ending, lines in texts.items():
-        write_lines(path := config.out / f"{recording.name}{ending}", lines)
-        yield path
-    page = config.out / f"{recording.name}{ByProduct.REVIEW}"
-    review.write(page, prediction, videos, config.offline)
-    yield page
+        yield out.write(f"{recording.name}{ending}", lines)
+    yield out.write(page, [review.page(config.out, prediction, videos, config.offline)])
     if config.overlay:
-        from ssst_jax.reports.recording.overlay import (
-            render,  # It imports Matplotlib, for its fonts.
-        )
+        from ssst_jax.reports.recording.overlay import render  # It imports Matplotlib, for fonts.
 
-        path = config.out / f"{recording.name}{ByProduct.OVERLAY}"
-        render(path, prediction, Player(recording, config.label_fps, scratch).displayed())
-        review.write(page, prediction, [*videos, path], config.offline)
-        yield path
+        out.check_replaceable(name := f"{recording.name}{ByProduct.OVERLAY}")
+        with out.replacing(name) as unfinished:
+            render(unfinished, prediction, Player(recording, config.label_fps, scratch).displayed())
+        videos.append(config.out / name)
+        out.write(page, [review.page(config.out, prediction, videos, config.offline)])
+        yield out.path / name

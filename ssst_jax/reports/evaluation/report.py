@@ -10,17 +10,20 @@ import jinja2
 import numpy as np
 from etils import epath
 
-from ssst_jax.config import FRAME_SIZE
 from ssst_jax.data.operation import Operation
 from ssst_jax.prediction.results import Results, phase_counts
+from ssst_jax.recipes.protocol import Curves
 from ssst_jax.reports.evaluation import figures, score_tables
-from ssst_jax.runtime.files import children, write_text
-from ssst_jax.stored import Record
-from ssst_jax.training.checkpoints import Checkpoint
-from ssst_jax.training.logs import Row, read_rows
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
+from ssst_jax.store.results_folder import REPORT
+from ssst_jax.store.stage_folder import LogRow, StageFolder
+from ssst_jax.store.workdir import CLASSIFIER
 from ssst_jax.video.preprocess import decode_frame
 
-Logs = Mapping[str, list[Row]]  # Rows of metrics, by stage.
+Logs = Mapping[str, list[LogRow]]  # Rows of metrics, by stage.
+
+_THUMBNAIL_SIZE = 72
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,14 +37,16 @@ class Report:
     models: Mapping[str, Results]
     videos: Mapping[str, Sequence[Operation]]  # Sets whose phase distribution to show.
     logs: Mapping[str, Logs]  # By model.
+    curves: Sequence[Curves]  # Which of the first model's earlier stages' logs to show.
     label_curves: Mapping[str, Mapping[str, figures.Curve]] | None = None
     show_frames: bool = False
 
-    def write(self, folder: epath.Path) -> epath.Path:
-        """Writes `report.html` and `figures/`, and returns the page's path."""
+    def render(self) -> dict[str, str]:
+        """The text of the page and of each figure, by file name."""
+        texts = {}
 
         def embed(name: str, svg: str) -> str:
-            write_text(folder / "figures" / f"{name}.svg", svg)
+            texts[f"figures/{name}.svg"] = svg
             return f"data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()}"
 
         main_name, main = next(iter(self.models.items()))
@@ -51,16 +56,13 @@ class Report:
             for name, operations in self.videos.items()
             if operations
         }
-        for stale in children(folder / "figures"):
-            if re.fullmatch(r"timeline_\d\d+_.*\.svg", stale.name):
-                stale.unlink()
         timelines = {}
         for index, operation in enumerate(main.timelines, start=1):
             rows = {name: results.timelines[operation] for name, results in self.models.items()}
             name = f"timeline_{index:02}_" + re.sub(r"[^\w-]", "_", operation.name)[:60]
             strip = _film_strip(operation) if self.show_frames else None
             timelines[operation.name] = embed(name, figures.ribbons(operation.labels, rows, strip))
-        panels = _training_panels(self.logs)
+        panels = _training_panels(self.logs, self.curves)
         page = _template().render(
             report=self,
             main_name=main_name,
@@ -73,12 +75,11 @@ class Report:
             label_curves=self.label_curves
             and embed("labelled", figures.curves(self.label_curves, "labelled training videos")),
         )
-        write_text(folder / "report.html", page)
-        return folder / "report.html"
+        return texts | {REPORT: page}
 
 
 def stage_logs(checkpoints: Sequence[Checkpoint]) -> Logs:
-    return {c.record.stage: read_rows(c.folder, c.step) for c in checkpoints}
+    return {c.record.stage: StageFolder(c.stage_folder).read_log(c.step) for c in checkpoints}
 
 
 def model_facts(record: Record) -> dict[str, str]:
@@ -95,28 +96,27 @@ def _film_strip(operation: Operation, count: int = 12) -> np.ndarray:
     """The middle frame of each of `count` equal parts, side by side: uint8 [S, count S, 3]."""
     picks = ((np.arange(count) + 0.5) * len(operation.labels) / count).astype(int).tolist()
     jpegs = {index: jpeg for index, jpeg in enumerate(operation.jpegs()) if index in picks}
-    return np.hstack([decode_frame(jpegs[index], FRAME_SIZE) for index in picks])
+    return np.hstack([decode_frame(jpegs[index], _THUMBNAIL_SIZE) for index in picks])
 
 
-def _training_panels(logs: Mapping[str, Logs]) -> dict[str, dict[str, figures.Curve]]:
+def _training_panels(
+    logs: Mapping[str, Logs], earlier: Sequence[Curves]
+) -> dict[str, dict[str, figures.Curve]]:
     """Each model's classifier, beside the first model's earlier stages."""
     panels: dict[str, dict[str, figures.Curve]] = {}
 
-    def add(title: str, line: str, rows: list[Row], metric: str) -> None:
+    def add(title: str, line: str, rows: list[LogRow], metric: str) -> None:
         if rows and metric in rows[0]:
             curve = [row["step"] for row in rows], [row[metric] for row in rows]
             panels.setdefault(title, {})[line] = curve
 
     for model, stages in logs.items():
-        add("Classifier: training loss", model, stages.get("classifier", []), "loss")
-        add("Classifier: training accuracy, %", model, stages.get("classifier", []), "accuracy")
+        add("Classifier: training loss", model, stages.get(CLASSIFIER, []), "loss")
+        add("Classifier: training accuracy, %", model, stages.get(CLASSIFIER, []), "accuracy")
     first = next(iter(logs.values()), {})
-    add("Sorter: training loss", "", first.get("sorter", []), "loss")
-    add("Sorter: training accuracy, %", "", first.get("sorter", []), "accuracy")
-    for player in ("discriminator", "generator"):
-        add("GAN: cross-entropy", player, first.get("gan", []), f"{player}_loss")
-    add("Encoder: tuning loss", "", first.get("encoder", []), "loss")
-    add("GAN: L1 loss", "", first.get("gan", []), "l1_loss")
+    for title, stage, metrics in earlier:
+        for metric in metrics:
+            add(title, metric.removesuffix("_loss"), first.get(stage, []), metric)
     return panels
 
 

@@ -7,13 +7,12 @@ import jax
 import numpy as np
 from etils import epath
 
-from ssst_jax import stored
-from ssst_jax.config import STAGE_NAMES
+from ssst_jax.recipes.registry import stage_names
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
-from ssst_jax.store.saved_scores import scores_of
-from ssst_jax.training import checkpoints
-from ssst_jax.training.checkpoints import Checkpoint
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
+from ssst_jax.store.workdir import Workdir, checkpoint_at, scores_of
 
 Facts = dict[str, Any]
 
@@ -26,9 +25,11 @@ def of_one(path: epath.Path) -> Facts:
     return {
         "path": str(checkpoint.path),
         "kind": "export" if checkpoint.exported else "checkpoint",
-        "format_version": stored.FORMAT_VERSION,
+        "format_version": checkpoint.format_version,
         **dataclasses.asdict(record.task),
         "stages": [*stages, _stage(record, checkpoint.step)],
+        "encoder": record.encoder,
+        "constants": record.constants,
         "scores": scores_of(checkpoint),
         "versions": record.versions,
         "parameter_count": sum(array.size for array in arrays.values()),
@@ -47,18 +48,14 @@ def of_two(first: epath.Path, second: epath.Path) -> Facts:
 
 
 def _furthest(path: epath.Path) -> Checkpoint:
-    stored.check_exists(path)
-    if stored.is_checkpoint(path):
-        return checkpoints.at(path)
-    if (path / "fold1").exists():
+    if Workdir(path).is_comparison:
         raise UserError(f"{path} holds a comparison. Give one model's folder, under fold1/seed0/.")
-    for folder in (path, *(path / stage for stage in reversed(STAGE_NAMES))):
-        if found := checkpoints.latest(folder):
-            return found
+    if found := checkpoint_at(path, *reversed(stage_names())):
+        return found
     raise UserError(f"{path}: it holds no checkpoint. Give a workdir, a checkpoint or an export.")
 
 
-def _stage(record: stored.Record, step: int) -> Facts:
+def _stage(record: Record, step: int) -> Facts:
     start = record.parent and f"{record.parent.stage}/checkpoints/{record.parent.steps}"
     return {
         "stage": record.stage,

@@ -16,7 +16,6 @@ from ssst_jax.reports.colours import phase_colours
 from ssst_jax.reports.recording import picture
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.reports.recording.subtitles import webvtt
-from ssst_jax.runtime.files import write_text
 
 _MOST_DOUBTS = 8
 _SURE = 0.9  # No sample is marked whose phase is likelier than this.
@@ -52,10 +51,10 @@ def doubts(timeline: Timeline) -> list[Doubt]:
     )
 
 
-def write(page: Path, prediction: Prediction, videos: Sequence[Path], offline: bool) -> None:
-    """Writes a page that plays the first of `videos` that the browser can."""
+def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: bool) -> str:
+    """A page for that folder, which plays the first of `videos` that the browser can."""
     timeline = prediction.timeline
-    relative = [os.path.relpath(video.resolve(), page.parent.resolve()) for video in videos]
+    relative = [os.path.relpath(video.resolve(), folder.resolve()) for video in videos]
     data = {
         "name": prediction.name,
         "videos": [urllib.parse.quote(os.fsencode(Path(path).as_posix())) for path in relative],
@@ -75,4 +74,4 @@ def write(page: Path, prediction: Prediction, videos: Sequence[Path], offline: b
     # With no "<" in it, no name can end the script element.
     text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     template = Path(__file__).with_suffix(".html").read_text("utf-8")
-    write_text(page, template.replace("{{ data }}", text))
+    return template.replace("{{ data }}", text)

@@ -1,0 +1,1 @@
+"""Networks from frames to features, behind one protocol, and the store of what they give."""

@@ -1,0 +1,44 @@
+"""An encoder whose parameters are fixed."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Self
+
+from ssst_jax.encoders import registry
+from ssst_jax.encoders.precision import resolve
+from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
+from ssst_jax.encoders.runner import Runner
+from ssst_jax.runtime.types import Params
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.video.preprocess import decode_frame
+
+
+@dataclasses.dataclass
+class FrozenEncoder:
+    """Reads its parameters only when they are needed, which with cached features is never."""
+
+    encoder: Encoder
+    read_params: Callable[[], Params]
+    precision: str = "float32"
+    checksum: int | None = None  # Of the parameters, if the features may be cached.
+    _runner: Runner[bytes] | None = None
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, precision: str | None = None) -> Self:
+        """A checkpoint's encoder, by default at the precision that training was given."""
+        encoder, holder = registry.from_json(checkpoint.record.encoder), checkpoint.encoder_holder()
+
+        def read_params() -> Params:
+            return holder.params()["encoder"]
+
+        if not isinstance(encoder, PretrainedEncoder):
+            return cls(encoder, read_params)
+        precision = resolve(precision or checkpoint.record.precision)
+        return cls(encoder, read_params, precision, holder.checksums["params"])
+
+    def load(self, params: Params | None = None) -> Runner[bytes]:
+        """Reads the parameters, unless they are given. Every process must make the first call."""
+        if not self._runner:
+            params = params or self.read_params()
+            self._runner = Runner(self.encoder, params, self.precision, decode_frame)
+        return self._runner

@@ -1,0 +1,65 @@
+"""What the rest of the program asks of an encoder."""
+
+import abc
+import dataclasses
+import functools
+from typing import Any, ClassVar, Self
+
+import jax
+import numpy as np
+
+from ssst_jax.runtime.types import Params
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoder(abc.ABC):
+    """A network from one frame to its features.
+
+    Its fields are the constants that its parameters' shapes do not tell. Every checkpoint stores
+    them, so they are numbers, strings or tuples of those.
+    """
+
+    image_size: int  # The side of the square that it sees,
+    frame_size: int  # cropped from the middle of a frame that is decoded at this size.
+
+    CPU_BATCH: ClassVar[int]  # Frames per call and core.
+
+    @abc.abstractmethod
+    def features(self, params: Params, images: jax.Array, precision: str) -> jax.Array:
+        """[B, S, S, 3] in [0, 1] -> [B, D].
+
+        `precision` is for the inputs of matrix products. Parameters named `kernel` may already
+        have been rounded to it.
+        """
+
+    def feature_size(self, params: Params) -> int:
+        images = jax.ShapeDtypeStruct((1, self.image_size, self.image_size, 3), np.float32)
+        features = functools.partial(self.features, precision="float32")
+        return jax.eval_shape(features, params, images).shape[1]
+
+
+@dataclasses.dataclass(frozen=True)
+class PretrainedEncoder(Encoder):
+    """One that `--encoder` can load. It follows `--precision`, and its features are cached."""
+
+    # One frame per core is a vision transformer's fastest way, and just what a stream computes.
+    CPU_BATCH: ClassVar[int] = 1
+
+    @classmethod
+    @abc.abstractmethod
+    def recognises(cls, config: dict[str, Any]) -> bool:
+        """Whether a model with this `config.json` is of this family."""
+
+    @classmethod
+    @abc.abstractmethod
+    def load(cls, config: dict[str, Any], weights: dict[str, np.ndarray]) -> tuple[Self, Params]:
+        """The encoder and its parameters. Raises `ValueError` for a variant that it cannot run."""
+
+    @abc.abstractmethod
+    def blocks(self, params: Params) -> list[str]:
+        """The subtrees that tuning may train, from the input to the output."""
+
+    @property
+    def layers(self) -> int:
+        """The features are this many layers' outputs, of equal size and with the deepest last."""
+        return 1

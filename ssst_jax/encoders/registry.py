@@ -1,0 +1,52 @@
+"""Every encoder, by the name under which checkpoints record it."""
+
+import dataclasses
+import json
+import pkgutil
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from ssst_jax.encoders import hub
+from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.types import Params
+
+ENCODERS = {
+    "gan": "ssst_jax.encoders.gan:GanEncoder",
+    "dinov2": "ssst_jax.encoders.dinov2:Dinov2Encoder",
+}
+
+
+def to_json(encoder: Encoder) -> dict[str, Any]:
+    """As a checkpoint's record holds it."""
+    kind = next(kind for kind, family in _families().items() if family is type(encoder))
+    return {"kind": kind, **json.loads(json.dumps(dataclasses.asdict(encoder)))}
+
+
+def from_json(fields: dict[str, Any]) -> Encoder:
+    constants = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+    if (kind := constants.pop("kind")) not in ENCODERS:
+        raise UserError(f"The model's encoder is of an unknown kind, {kind!r}. Upgrade ssst-jax.")
+    return pkgutil.resolve_name(ENCODERS[kind])(**constants)
+
+
+def load_pretrained(name: str) -> tuple[PretrainedEncoder, Params]:
+    """Reads a model in Hugging Face's format, by name or from a folder."""
+    try:
+        config = json.loads(hub.fetch(name, hub.CONFIG).read_text())
+        for family in _families().values():
+            if issubclass(family, PretrainedEncoder) and family.recognises(config):
+                weights = safetensors.numpy.load_file(hub.fetch(name, hub.WEIGHTS))
+                return family.load(config, {k: v.astype(np.float32) for k, v in weights.items()})
+        cause = f"its model_type is {config.get('model_type')}"
+    except (KeyError, AttributeError, json.JSONDecodeError, safetensors.SafetensorError) as error:
+        cause = f"not a whole model ({error!r})"
+    except ValueError as error:
+        cause = str(error)
+    raise UserError(f"--encoder={name}: {cause}. {hub.REMEDY}")
+
+
+def _families() -> dict[str, type[Encoder]]:
+    return {kind: pkgutil.resolve_name(name) for kind, name in ENCODERS.items()}

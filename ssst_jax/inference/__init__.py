@@ -1,1 +1,0 @@
-"""From prepared frames to probabilities, for whole recordings and live ones alike."""

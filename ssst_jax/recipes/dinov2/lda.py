@@ -1,0 +1,98 @@
+"""The recipe's head: shrinkage LDA, cross-fitted over the labelled videos.
+
+The head is the mean of several, each fitted without one fold of the videos. So every training video
+also has out-of-fold emissions, which are as noisy as a new video's will be. The HMM and the GRUs
+learn from those.
+"""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.recipes.dinov2.moments import Moments
+
+_SHRINKAGE = 6.0  # Divided by the number of labelled videos.
+_RANK_NOISE = 5e-4  # The rank is hardly shrunk, as it has learned from every video.
+# A phase that one fold alone shows cannot be held out. New videos are taken to show this share of
+# its in-sample separation.
+_TRANSFER = 1 / 3
+
+
+class Head(NamedTuple):
+    """`rows @ kernel + bias` are emissions [T, E]: a phase's centre plus noise of unit variance."""
+
+    kernel: np.ndarray  # [C, E]
+    bias: np.ndarray  # [E]
+    centres: np.ndarray  # [K, E]
+    out_of_fold: list[np.ndarray]  # Each calibration video's emissions.
+
+
+class Lda:
+    """Fits heads to labelled videos, and to whatever other moments each fit is given."""
+
+    def __init__(
+        self,
+        rows: Sequence[np.ndarray],
+        labels: Sequence[np.ndarray],
+        folds: Mapping[int, int],
+        phase_count: int,
+        noise: np.ndarray,
+    ) -> None:
+        """`folds` gives the fold of each calibration video, by index. The rest feed every head."""
+        self._rows, self._labels = [rows[i] for i in folds], [labels[i] for i in folds]
+        self._folds = list(folds.values())
+        self._by_fold: dict[int | None, Moments] = {}
+        for index, video in enumerate(zip(rows, labels, strict=True)):
+            fold, moments = folds.get(index), Moments.of(*video, phase_count)
+            self._by_fold[fold] = (
+                self._by_fold[fold] + moments if fold in self._by_fold else moments
+            )
+        self.moments = functools.reduce(Moments.__add__, self._by_fold.values())
+        ranks = np.full(rows[0].shape[1] - len(noise), _RANK_NOISE)
+        self._penalty = np.diag(np.concatenate([noise, ranks]) * _SHRINKAGE / len(rows))
+
+    def fit(self, others: Moments) -> Head:
+        present, everything = self.moments.counts > 0, self.moments + others
+        heads, exclusive = {}, {}  # By fold. The second marks phases that no other fold shows, [K].
+        for fold in sorted(set(self._folds)):
+            rest = self.moments + self._by_fold[fold] * -1
+            exclusive[fold] = rest.counts < 1e-6
+            rest = everything if exclusive[fold].all() else rest + others
+            means = np.where(exclusive[fold][:, None], everything.means, rest.means)[present]
+            heads[fold] = self._projection(means, rest.scatter / rest.counts.sum())
+        out_of_fold = []
+        for rows, labels, fold in zip(self._rows, self._labels, self._folds, strict=True):
+            kernel, bias = heads[fold]
+            centres = everything.means @ kernel + bias
+            in_sample_bias = (1 - _TRANSFER) * exclusive[fold][:, None] * centres
+            correction = in_sample_bias[labels] * (labels[:, None] != UNLABELLED)
+            out_of_fold.append(rows @ kernel + bias - correction)
+        kernel, bias = (np.mean(part, axis=0) for part in zip(*heads.values(), strict=True))
+        return self._calibrated(kernel, bias, out_of_fold)
+
+    def _projection(self, means: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Log-odds between the phases, in an orthonormal basis, with zero at their mean."""
+        contrasts = np.linalg.svd(np.ones((1, len(means))))[2][1:]
+        kernel = np.linalg.solve(within + self._penalty, (contrasts @ means).T)
+        return kernel, -means.mean(axis=0) @ kernel
+
+    def _calibrated(
+        self, kernel: np.ndarray, bias: np.ndarray, out_of_fold: list[np.ndarray]
+    ) -> Head:
+        """Takes the centres from the out-of-fold emissions, and whitens their noise."""
+        labels, count = np.concatenate(self._labels), len(self.moments.counts)
+        videos = zip(out_of_fold, self._labels, strict=True)
+        moments = functools.reduce(Moments.__add__, (Moments.of(*video, count) for video in videos))
+        absent = np.isin(np.arange(count), labels[labels != UNLABELLED], invert=True)[:, None]
+        centres = np.where(absent, _TRANSFER * (self.moments.means @ kernel + bias), moments.means)
+        # The floor matters only where a phase's frames are all alike.
+        floor = 1e-4 * np.trace(moments.squares) / len(bias) + 1e-12
+        noise = (moments.scatter + floor * np.eye(len(bias))) / moments.counts.sum()
+        whitening = np.linalg.inv(np.linalg.cholesky(noise)).T
+        kernel, bias, centres, *out_of_fold = (
+            (each @ whitening).astype(np.float32) for each in (kernel, bias, centres, *out_of_fold)
+        )
+        return Head(kernel, bias, centres, out_of_fold)

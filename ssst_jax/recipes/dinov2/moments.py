@@ -1,0 +1,47 @@
+"""The sufficient statistics of LDA. They are a checkpoint's `moments`."""
+
+import dataclasses
+from typing import Self
+
+import numpy as np
+
+_BRIEF_SAMPLES = 3  # A phase that a video shows for this long counts by half.
+
+
+@dataclasses.dataclass(frozen=True)
+class Moments:
+    """Sums over (video, phase) pairs, each of which has a weight of about 1."""
+
+    counts: np.ndarray  # [K]
+    sums: np.ndarray  # [K, C]
+    squares: np.ndarray  # [C, C]
+
+    @classmethod
+    def of(cls, rows: np.ndarray, labels: np.ndarray, phase_count: int) -> Self:
+        """One video's: [T, C], [T]."""
+        members = labels[:, None] == np.arange(phase_count)
+        weights = members / (members.sum(axis=0) + _BRIEF_SAMPLES)
+        scaled = rows * np.sqrt(weights.sum(axis=1, keepdims=True))
+        return cls(weights.sum(axis=0), weights.T @ rows, scaled.T @ scaled)
+
+    def __add__(self, other: "Moments") -> "Moments":
+        sums = self.counts + other.counts, self.sums + other.sums, self.squares + other.squares
+        return Moments(*sums)
+
+    def __mul__(self, weight: float) -> "Moments":
+        return Moments(weight * self.counts, weight * self.sums, weight * self.squares)
+
+    @property
+    def means(self) -> np.ndarray:
+        return self.sums / np.maximum(self.counts, 1e-9)[:, None]
+
+    @property
+    def scatter(self) -> np.ndarray:
+        """The within-class scatter, [C, C]."""
+        return self.squares - self.sums.T @ self.means
+
+    def renamed(self, shared: np.ndarray) -> "Moments":
+        """For other phases, given which old one is which new one: [K, K']."""
+        counts, sums = self.counts @ shared, shared.T @ self.sums
+        kept = self.scatter * counts.sum() / self.counts.sum()
+        return Moments(counts, sums, kept + sums.T @ (shared.T @ self.means))

@@ -1,0 +1,31 @@
+"""Whitening by damped principal components. It is a checkpoint's `normalizer`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from ssst_jax.runtime.types import Params
+
+_COMPONENTS = 384
+_DAMPING = 2.0  # Added to each component's variance, so that whitening does not amplify noise.
+
+
+def fit_normalizer(features: Iterable[np.ndarray], size: int) -> Params:
+    """Fits the last `size` of each video's features [T, D], in two passes. Videos count equally."""
+    means = [rows[:, -size:].mean(axis=0, dtype=np.float32) for rows in features]
+    mean, covariance = np.mean(means, axis=0), np.zeros((size, size), np.float32)
+    for rows in features:
+        centred = rows[:, -size:] - mean
+        covariance += centred.T @ centred / np.float32(len(rows) * len(means))
+    deviation = np.sqrt(np.diag(covariance)) + 1e-4
+    variances, directions = np.linalg.eigh(covariance / deviation / deviation[:, None])
+    noise = 1 / (variances[-_COMPONENTS:] + _DAMPING)  # The variance of unit noise, once projected.
+    projection = directions[:, -_COMPONENTS:] * np.sqrt(noise) / deviation[:, None]
+    return {"mean": mean, "projection": projection, "noise": noise}
+
+
+def whiten(normalizer: Params, features: Any) -> Any:
+    """[..., D] -> [..., C]. It reads only the last features, which are the deepest layers'."""
+    read = features[..., -len(normalizer["mean"]) :]
+    return (read - normalizer["mean"]) @ normalizer["projection"]

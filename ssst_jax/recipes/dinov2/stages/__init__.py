@@ -1,0 +1,1 @@
+"""What each of the recipe's three stages learns by gradient descent."""

@@ -1,0 +1,1 @@
+"""The paper's Flax modules. Its frame encoder is in `encoders.gan`."""

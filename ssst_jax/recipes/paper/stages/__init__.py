@@ -1,0 +1,1 @@
+"""The paper's three stages, each a pure init and step."""

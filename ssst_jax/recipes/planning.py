@@ -1,0 +1,67 @@
+"""What the trainer asks of a recipe's planner."""
+
+import abc
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from ssst_jax.data.corpus import Corpus
+from ssst_jax.data.mapped import Table
+from ssst_jax.data.samplers import Sampler
+from ssst_jax.encoders.protocol import Encoder
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.runtime.types import Params
+from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
+from ssst_jax.training.stage import Stage
+
+
+@dataclasses.dataclass(frozen=True)
+class StageSpec:
+    """What is known of a stage before any work."""
+
+    flags: tuple[str, ...]  # Those that shape it, beside the recipe, seed and batch size.
+    examples: float  # How many it trains on by default. With none, it takes no steps.
+    fewest_steps: int = 200
+    reads_data: bool = True
+    supervised: bool = False
+    cross_fitted: bool = False  # Whether it holds groups of videos out, so that groups shape it.
+    holds_encoder: bool = True  # Or else its checkpoints name the one that does.
+    constants: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # For its record.
+
+    def steps(self, batch_size: int) -> int:
+        return max(self.fewest_steps, math.ceil(self.examples / batch_size)) if self.examples else 0
+
+
+class Descent(NamedTuple):
+    """Gradient steps on batches of a table's rows."""
+
+    stage: Stage
+    table: Table
+    sampler: Sampler
+
+
+class Plan(NamedTuple):
+    """The parameters that a stage starts from, and any steps to take from there."""
+
+    encoder: Encoder
+    inherited: Params
+    descent: Descent | None = None
+
+
+class Planner(abc.ABC):
+    """Plans stages on one corpus, and keeps what they can share."""
+
+    def __init__(self, corpus: Corpus, origin: Checkpoint | None) -> None:
+        """`origin` is the model to adapt, if any."""
+        self._corpus, self._origin = corpus, origin
+        self._labelled_samples = int((corpus.labels != UNLABELLED).sum())
+
+    @abc.abstractmethod
+    def spec(self, stage: str, config: Any) -> StageSpec:
+        """Does no work, since the stage may turn out to be finished."""
+
+    @abc.abstractmethod
+    def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
+        """Does whatever must come before the first step."""

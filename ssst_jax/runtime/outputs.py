@@ -1,0 +1,76 @@
+"""A folder that people share with a command, which replaces only its own, unedited files."""
+
+import contextlib
+import hashlib
+import os
+from collections.abc import Iterable, Iterator
+
+from etils import epath
+
+from ssst_jax.runtime import files
+from ssst_jax.runtime.errors import UserError
+
+LEDGER = ".ssst"  # A hidden folder with each output's checksum, in a file apiece.
+
+
+class OutputFolder:
+    """Files are named by their paths within the folder."""
+
+    def __init__(self, path: epath.PathLike) -> None:
+        self.path = epath.Path(path)
+
+    def was_written(self, name: str) -> bool:
+        """Whether a command has written a file of this name, whatever it holds now."""
+        return self._entry(name).exists()
+
+    def is_unedited(self, name: str) -> bool:
+        """Whether the file is just as a command left it."""
+        entry, path = self._entry(name), self.path / name
+        return entry.exists() and path.exists() and _checksum(path) in entry.read_bytes()
+
+    def check_replaceable(self, name: str) -> None:
+        if (path := self.path / name).exists() and not self.is_unedited(name):
+            cause = (
+                "it was edited" if self.was_written(name) else "ssst has no record of writing it"
+            )
+            raise UserError(
+                f"{path}: {cause}, so it is kept. Move it away, or write to another folder."
+            )
+
+    @contextlib.contextmanager
+    def replacing(self, name: str) -> Iterator[epath.Path]:
+        """A hidden path to write to, which becomes the file unless that would lose something."""
+        path = self.path / name
+        with files.replacing(path) as unfinished:
+            yield unfinished
+            new, old = _checksum(unfinished), _checksum(path) if path.exists() else b""
+            if new != old:
+                self.check_replaceable(name)
+            # Both count as ours until the file is in place, in case the process is killed.
+            self._record(name, new + old)
+        self._record(name, new)
+
+    def write(self, name: str, lines: Iterable[str]) -> epath.Path:
+        with self.replacing(name) as unfinished, unfinished.open("w") as file:
+            for line in lines:
+                file.write(line)
+        return self.path / name
+
+    def remove(self, name: str) -> None:
+        """Deletes the file if it is unedited, and otherwise leaves it."""
+        if self.is_unedited(name):
+            (self.path / name).unlink()
+            self._entry(name).unlink()
+
+    def _entry(self, name: str) -> epath.Path:
+        """Named by a hash, so that no search for outputs finds it."""
+        return self.path / LEDGER / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+
+    def _record(self, name: str, checksums: bytes) -> None:
+        with files.replacing(self._entry(name)) as unfinished:
+            unfinished.write_bytes(checksums)
+
+
+def _checksum(path: epath.Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode() + b"\n"

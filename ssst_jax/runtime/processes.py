@@ -1,0 +1,88 @@
+"""Several processes as one run. `training.hosts` connects them.
+
+Only the lead process touches the workdir, and it tells the others what it found. So the hosts need
+no shared file system, and cannot disagree about its state. Alone, a process is its own lead, and
+nothing here imports JAX.
+"""
+
+import functools
+import pickle
+from collections.abc import Callable, Sequence
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from ssst_jax.runtime.errors import UserError
+
+T = TypeVar("T")
+P = ParamSpec("P")
+
+_index, _count = 0, 1  # Among the processes that are running the same code.
+
+
+def connect(index: int, count: int) -> None:
+    global _index, _count
+    _index, _count = index, count
+
+
+def count() -> int:
+    return _count
+
+
+def is_lead() -> bool:
+    return _index == 0
+
+
+def share(items: Sequence[T]) -> Sequence[T]:
+    """This process's part of some work."""
+    return items[_index::_count]
+
+
+def gather(value: T) -> list[T]:
+    """Every process's value, in every process."""
+    if _count == 1:
+        return [value]
+    from jax.experimental.multihost_utils import process_allgather
+
+    content = pickle.dumps(value)
+    size = process_allgather(np.int32(len(content))).max()
+    return [pickle.loads(row) for row in process_allgather(_padded(content, size))]
+
+
+def on_lead(function: Callable[P, T]) -> Callable[P, T]:
+    """Makes a function run in the lead process alone. All get its result, or its error."""
+
+    @functools.wraps(function)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if _count == 1:
+            return function(*args, **kwargs)
+        outcome: Any = None
+        if is_lead():
+            together = _index, _count
+            connect(0, 1)  # The others take no part in whatever the function calls.
+            try:
+                outcome = function(*args, **kwargs)
+            except (UserError, OSError) as error:
+                outcome = error
+            finally:
+                connect(*together)
+        outcome = _broadcast(outcome)
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    return call
+
+
+def _broadcast(value: T) -> T:
+    from jax.experimental.multihost_utils import broadcast_one_to_all
+
+    content = pickle.dumps(value)
+    size = broadcast_one_to_all(np.int32(len(content)))
+    return pickle.loads(broadcast_one_to_all(_padded(content, size)))
+
+
+def _padded(content: bytes, size: int) -> np.ndarray:
+    """Words in one of a few lengths, so that few collectives compile. Pickle ignores the tail."""
+    length = max(4096, 1 << int(size - 1).bit_length())
+    return np.frombuffer(content.ljust(length, b"\0"), np.uint32)

@@ -1,0 +1,6 @@
+"""Type aliases that every layer shares."""
+
+from typing import Any
+
+Params = dict[str, Any]  # Named subtrees of arrays, such as `encoder` and `lstm`.
+Outputs = dict[str, Any]  # Named arrays with a row per sample, such as `probabilities` [T, K].

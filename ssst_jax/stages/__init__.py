@@ -1,1 +1,0 @@
-"""Each recipe's three stages, each a pure init and step."""

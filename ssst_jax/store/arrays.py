@@ -1,0 +1,48 @@
+"""Every orbax call. One process saves and loads NumPy arrays, which open on any devices."""
+
+import zlib
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as v0
+from etils import epath
+from orbax.checkpoint import v1 as ocp
+
+
+def save(path: epath.Path, parts: dict[str, Any], metadata: dict[str, Any]) -> None:
+    """Through the v0 interface: v1's `save` needs every process, whatever it is told."""
+    alone = _alone().multiprocessing.v0()
+    handlers = {name: v0.PyTreeCheckpointHandler(multiprocessing_options=alone) for name in parts}
+    options = v0.CompositeOptions(multiprocessing_options=alone)
+    composite = v0.CompositeCheckpointHandler(composite_options=options, **handlers)
+    arguments = v0.args.Composite(**{name: v0.args.PyTreeSave(parts[name]) for name in parts})
+    with v0.Checkpointer(composite, multiprocessing_options=alone) as checkpointer:
+        checkpointer.save(path, arguments, force=True, custom_metadata=metadata)
+
+
+def load(path: epath.Path, parts: dict[str, Any]) -> dict[str, Any]:
+    with _alone():
+        return {
+            name: ocp.load(path, like, checkpointable_name=name) for name, like in parts.items()
+        }
+
+
+def is_finished(path: epath.Path) -> bool:
+    return v0.utils.is_checkpoint_finalized(path)
+
+
+def checksums(parts: dict[str, Any]) -> dict[str, int]:
+    found = dict.fromkeys(parts, 0)
+    for name, tree in parts.items():
+        for leaf in jax.tree.leaves(tree):
+            found[name] = zlib.crc32(np.ascontiguousarray(leaf).data, found[name])
+    return found
+
+
+def _alone() -> ocp.Context:
+    """Tells orbax not to wait for other processes."""
+    context = ocp.Context()
+    context.multiprocessing.primary_host = jax.process_index()
+    context.multiprocessing.active_processes = {jax.process_index()}
+    return context

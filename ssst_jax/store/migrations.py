@@ -1,0 +1,70 @@
+"""Brings a stored checkpoint's metadata up to today's format, in memory. Files never change.
+
+The numbers here are what each version's code used. They must not follow today's defaults.
+"""
+
+from typing import Any
+
+from etils import epath
+
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import resolved
+
+FORMAT_VERSION = 2
+
+_V1_HMM = {"effective_samples": 16, "offset_lifetime": 4, "degrees_of_freedom": 10}
+_V1_CONSTANTS = {
+    "paper": {"hmm": _V1_HMM, "emission_scale": 2.0, "lag_power": 2},
+    "dinov2": {"hmm": _V1_HMM, "fusion": {"weight": 0.6, "floor": 0.05}},
+}
+V1_ENCODERS: dict[str, dict[str, Any]] = {
+    "paper": {"kind": "gan", "image_size": 64, "frame_size": 72},
+    "dinov2": {
+        "kind": "dinov2",
+        "image_size": 224,
+        "frame_size": 224,
+        "pixel_mean": [0.485, 0.456, 0.406],
+        "pixel_deviation": [0.229, 0.224, 0.225],
+        "norm_epsilon": 1e-6,
+        "read_sixths": [3, 4, 5, 6],
+    },
+}
+
+
+def migrated(metadata: dict[str, Any], path: epath.Path) -> dict[str, Any]:
+    """The metadata of the checkpoint at `path`, with a record in today's format."""
+    if metadata["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{path}: saved by a newer ssst-jax. Upgrade to open it.")
+    if metadata["format_version"] == 1:
+        return metadata | {"record": _from_v1(metadata["record"], _v1_encoder_folder(path))}
+    return metadata
+
+
+def _from_v1(record: dict[str, Any], encoder_folder: str) -> dict[str, Any]:
+    """Version 1 read its constants from the code, and knew its encoder by checksum alone."""
+    record = dict(record)
+    recipe, checksum = record["settings"]["recipe"], record.pop("encoder_checksum")
+    source, first = None, record
+    while first["parent"]:
+        first = first["parent"]
+    if checksum is not None:
+        checkpoint = f"{encoder_folder}/checkpoints/{first['steps']}"
+        source = {"checkpoint": checkpoint, "checksum": checksum}
+    return record | {
+        "constants": _V1_CONSTANTS[recipe] if record["stage"] == "classifier" else {},
+        "encoder": V1_ENCODERS[recipe],
+        "encoder_source": source,
+        "groups": [],
+        "parent": record["parent"] and _from_v1(record["parent"], encoder_folder),
+        "origin": record["origin"] and _from_v1(record["origin"], encoder_folder),
+    }
+
+
+def _v1_encoder_folder(path: epath.Path) -> str:
+    """It lay beside the stage's folder, except that a comparison kept a frozen one at its top."""
+    home = resolved(path).parent.parent.parent
+    if not (home / "encoder").exists():
+        for depth, fold in ((2, home.parent), (4, home.parent.parent.parent)):
+            if fold.name.startswith("fold"):
+                return "../" * depth + "encoder"
+    return "encoder"

@@ -1,0 +1,52 @@
+"""What a workdir knows beside its checkpoints."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+from typing import Self
+
+from etils import epath
+
+from ssst_jax.data.operation import Operation
+from ssst_jax.data.splits import Split
+from ssst_jax.runtime.errors import UserError
+
+FORMAT_VERSION = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Run:
+    """The prepared data that a workdir trains and tests on. Saved as `run.json`."""
+
+    data_folder: str
+    train: list[str]
+    test: list[str]
+    validation: list[str]
+    notices: list[str]
+    format_version: int = FORMAT_VERSION
+
+    @classmethod
+    def of(cls, data_folder: epath.Path, split: Split, notices: Sequence[str] = ()) -> Self:
+        train, test, validation = (
+            [op.name for op in part] for part in (split.train, split.test, split.validation)
+        )
+        return cls(str(data_folder), train, test, validation, list(notices))
+
+    @classmethod
+    def read(cls, path: epath.Path) -> Self:
+        if not path.exists():
+            raise UserError(f"{path} is missing. Run the training command again.")
+        try:
+            fields = json.loads(path.read_text())
+            if fields["format_version"] > FORMAT_VERSION:
+                raise UserError(f"{path}: saved by a newer ssst-jax. Upgrade to open it.")
+            return cls(**fields)
+        except (ValueError, TypeError, KeyError) as error:
+            raise UserError(
+                f"{path}: it is damaged, or is not ssst's. Move it away, and train again."
+            ) from error
+
+    def split(self, operations: Sequence[Operation]) -> Split:
+        by_name = {operation.name: operation for operation in operations}
+        parts = (self.train, self.test, self.validation)
+        return Split(*(tuple(by_name[name] for name in part) for part in parts))

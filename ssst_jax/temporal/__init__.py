@@ -1,0 +1,1 @@
+"""What recipes share over time: the hidden Markov model, and decoding in chunks."""
