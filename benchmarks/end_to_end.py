@@ -70,8 +70,8 @@ def labelled_videos(options: Options, minutes: float, count: int) -> Path:
     shutil.rmtree(folder := options.scratch / f"{count}x{minutes:g}min", True)
     folder.mkdir()
     for index in range(count):
-        seconds = round(60 * minutes) + index  # A copy cannot be a test video.
-        video = videos.make(options.scratch, 480, videos.LONG_GOP, seconds / 60, options.footage)
+        seconds = round(60 * minutes)
+        video = videos.make(options.scratch, 480, videos.LONG_GOP, minutes, options.footage, index)
         shutil.copyfile(video, folder / f"{index}.mp4")
         edges = [seconds * part // len(CHOLEC80) for part in range(len(CHOLEC80) + 1)]
         lines = [f"{edges[i]},{edges[i + 1]},{phase}" for i, phase in enumerate(CHOLEC80)]

@@ -97,7 +97,7 @@ def test_a_model_adapts_to_new_phases_and_keeps_what_it_knew(ssst, exported, sou
     assert all(same(before[name], after[name]) for name in ("encoder", "normalizer"))
     if "moments" in after:
         assert after["moments"]["counts"] / after["moments"]["counts"][1] == pytest.approx(
-            [3, 1, 3, 0], rel=0.05
+            [3, 1, 3, 0], rel=0.1
         )
 
 

@@ -88,6 +88,15 @@ def test_the_challenge_file_has_a_row_per_frame_and_scores_alike(ssst, predict, 
     assert json.loads(ssst(*command))["strict"] == from_intervals
 
 
+@pytest.mark.parametrize("table", [range(141), range(0, 150, 2), []])
+def test_the_challenge_file_follows_a_label_file(predict, source, tmp_path, table):
+    video = shutil.copy(source / "c.mp4", tmp_path)
+    (tmp_path / "c.txt").write_text("".join(f"{frame}\topen\n" for frame in table) or "Notes.")
+    predict(video, "--challenge")
+    frames = np.loadtxt(tmp_path / "out/c_pred.txt", int, skiprows=1, usecols=0)
+    assert frames.tolist() == list(table or range(144))
+
+
 def test_challenge_rows_change_phase_on_the_frame_that_starts_a_sample():
     timeline = ssst_jax.Timeline(("a", "b"), 1.0, np.eye(2)[np.arange(1001) % 2])
     text = "".join(tables.challenge(Prediction("v", timeline, Clock(1000.04, 25_001))))

@@ -174,7 +174,7 @@ def test_processes_with_different_flags_are_refused(start, tmp_path):
 
 def test_a_disk_that_takes_no_more_loses_nothing(start, tmp_path):
     script = (  # Files may be as large as the training frames, but not as a checkpoint.
-        "import os, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (10**6, 10**6));"
+        "import os, resource, sys; resource.setrlimit(resource.RLIMIT_FSIZE, (3 << 19, 3 << 19));"
         "os.execvp('ssst', ['ssst', *sys.argv[1:]])"
     )
     flags = ["--stage=gan", "--width=16"]

@@ -9,6 +9,7 @@ from ssst_jax.labels import naming, timing, units
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.intervals import Intervals
 from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases
+from ssst_jax.runtime.errors import UserError
 from ssst_jax.video.clock import Clock
 
 
@@ -42,7 +43,10 @@ def labelled_frames(
     recording: Recording, clock: Clock, label_fps: float | None
 ) -> tuple[np.ndarray, np.ndarray] | None:
     """Each row's frame number and time in seconds, if the recording has a per-frame label file."""
-    annotations = recording.labels.read_labels() if recording.labels else None
+    try:
+        annotations = recording.labels.read_labels() if recording.labels else None
+    except UserError:  # It only has the video's name, as notes on the case might.
+        return None
     if annotations is None or annotations.frames is None:
         return None
     seconds_of = _timebase(annotations, recording, clock, label_fps)

@@ -16,7 +16,7 @@ from ssst_jax.data.manifest import Manifest, Shard
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.runtime.files import on_bucket
+from ssst_jax.runtime.files import on_bucket, resolved
 from ssst_jax.runtime.progress import note
 from ssst_jax.video.preprocess import decode_frame
 
@@ -34,7 +34,7 @@ class PreparedData:
         folder = epath.Path(folder)
         if not _is_build(folder):
             raise UserError(f"{folder}: no prepared data set here. Prepare it again with --source.")
-        self.folder = folder if on_bucket(folder) else folder.resolve()
+        self.folder = resolved(folder)
         self._prepare_again = prepare_again
         stored = Manifest.load(self.folder)
         if path := stored.damaged_info(self.folder):

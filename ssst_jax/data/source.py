@@ -126,8 +126,6 @@ class SourceFile:
         with self.open() as stream:
             return registry.read(str(self), stream.read(), as_prediction)
 
-    read_table = read_labels
-
 
 def list_files(source: Path) -> list[SourceFile]:
     """Every file at any depth, in natural order, less hidden files and by-products."""

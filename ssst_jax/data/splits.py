@@ -11,8 +11,10 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ssst_jax.data import fingerprints, groups
-from ssst_jax.data.operation import Operation
+from ssst_jax.data.operation import Operation, Task
 from ssst_jax.data.source import VIDEO_SUFFIXES
+from ssst_jax.labels import spelling
+from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.progress import note
 
@@ -30,6 +32,12 @@ class Split:
         for operation in self.test + self.validation:
             if operation.digest in trained:
                 raise _leak(operation, trained[operation.digest])
+
+    def untrained_phases(self, task: Task) -> Phases:
+        """Those that are scored but not trained on. Refuses one that looks like a misspelling."""
+        parts = self.train, self.test + self.validation
+        train, scored = ({op.name: op.labels for op in part} for part in parts)
+        return spelling.untrained_phases(task.phases, train, scored, listed=task.order_known)
 
     def keeping_labels(self, count: int, seed: int) -> "Split":
         """The split with labels on `count` training videos. Smaller counts give subsets.
@@ -98,15 +106,29 @@ def folds(
     return sorted(splits, key=lambda split: pool.index(split.test[0]))
 
 
+def check_no_copies(split: Split) -> None:
+    """Refuses a stored split in which a held-out video has a copy among the training videos."""
+    held_out = split.test + split.validation
+    _refuse_leaks(fingerprints.copies(held_out + split.train), held_out, split.train)
+
+
+def _refuse_leaks(
+    copies: Iterable[tuple[Operation, Operation]],
+    held_out: Iterable[Operation],
+    train: Iterable[Operation],
+) -> None:
+    scored, trained = set(held_out), set(train)
+    for pair in copies:
+        for first, second in itertools.permutations(pair):
+            if first in scored and second in trained:
+                raise _leak(first, second)
+
+
 def _given_split(operations: Sequence[Operation], test_videos: Sequence[str]) -> Split:
     """What the source's folders and `test_videos` hold out, and all that may train beside it."""
     test, validation, candidates = _given_parts(operations, test_videos)
     copies = fingerprints.copies(test + validation + candidates)
-    held_out, trained = set(test + validation), set(_apart_from(test + validation, candidates))
-    for pair in copies:
-        for first, second in itertools.permutations(pair):
-            if first in held_out and second in trained:
-                raise _leak(first, second)
+    _refuse_leaks(copies, test + validation, _apart_from(test + validation, candidates))
     test, validation, candidates = _given_parts(_grouping(operations, copies), test_videos)
     train = _apart_from(test + validation, candidates)
     if left_out := some(operation.name for operation in candidates if operation not in train):

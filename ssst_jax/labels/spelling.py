@@ -126,9 +126,9 @@ def untrained_phases(
     return tuple(phases[phase] for phase in untrained)
 
 
-def untrained_notice(untrained: Phases) -> list[str]:
+def untrained_notice(untrained: Phases, where: str = "") -> list[str]:
     """What the results say about `untrained_phases`: one notice, or none."""
-    text = "No training video has these test phases, so they cannot be predicted and score 0"
+    text = f"No training video has these test phases{where}, so they score 0"
     return [f"{text}: {', '.join(untrained)}."] if untrained else []
 
 

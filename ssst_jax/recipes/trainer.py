@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
-from ssst_jax.data import groups
+from ssst_jax.data import fingerprints, groups
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.encoders import registry as encoders
@@ -21,7 +22,7 @@ from ssst_jax.runtime.progress import note
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.store.stage_folder import StageFolder
-from ssst_jax.store.workdir import find_checkpoint
+from ssst_jax.store.workdir import CLASSIFIER, find_checkpoint
 from ssst_jax.training import loop, mesh, provenance
 from ssst_jax.training.feed import Feed
 from ssst_jax.training.stage import State
@@ -137,10 +138,16 @@ class Trainer:
             labels_digest=corpus.labels_digest if spec.supervised else None,
             train={op.name: op.digest for op in self.operations if spec.reads_data},
             groups=groups.indices(self.operations) if spec.cross_fitted else [],
+            fingerprints=[fingerprints.of(op) for op in self.operations if name == CLASSIFIER],
+            absent_phases=self._absent_phases() if name == CLASSIFIER else [],
             parent=parent.record if parent else None,
             origin=self.origin.record if self.origin else None,
             versions=provenance.versions() | {"precision": resolve(config.precision)},
         )
+
+    def _absent_phases(self) -> list[str]:
+        present = set(np.unique(self._corpus.labels).tolist())
+        return [phase for index, phase in enumerate(self.task.phases) if index not in present]
 
 
 def _keeping(record: Record, saved: Checkpoint | None, *fields: str) -> Record:

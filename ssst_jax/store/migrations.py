@@ -55,6 +55,8 @@ def _from_v1(record: dict[str, Any], encoder_folder: str) -> dict[str, Any]:
         "encoder": V1_ENCODERS[recipe],
         "encoder_source": source,
         "groups": [],
+        "fingerprints": [],  # Its digests still tell exact copies.
+        "absent_phases": [],
         "parent": record["parent"] and _from_v1(record["parent"], encoder_folder),
         "origin": record["origin"] and _from_v1(record["origin"], encoder_folder),
     }

@@ -1,9 +1,11 @@
 """How a checkpoint came to be, and every constant that its predictions depend on."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Self
 
-from ssst_jax.data.operation import Task
+from ssst_jax.data import fingerprints
+from ssst_jax.data.operation import Operation, Task
 from ssst_jax.video.preprocess import Preprocessing
 
 
@@ -31,6 +33,8 @@ class Record:
     labels_digest: str | None  # None in the stages that see no labels.
     train: dict[str, str]  # Each training video's name, and the digest of its frames.
     groups: list[int]  # Each training video's, in a stage that holds groups out in turn.
+    fingerprints: list[str]  # In a classifier, each training video's, by which copies are known.
+    absent_phases: list[str]  # In a classifier, those that no training label has.
     parent: "Record | None"  # The finished stage that this one started from.
     origin: "Record | None"  # The model that `--init_from` gave.
     versions: dict[str, str]
@@ -67,3 +71,10 @@ class Record:
         """The digests of every video that has fed these parameters."""
         earlier = [record.seen for record in (self.parent, self.origin) if record]
         return set(self.train.values()).union(*earlier)
+
+    def trained_on(self, operations: Sequence[Operation]) -> list[Operation]:
+        """Those of the operations that have fed these parameters, or are copies of such."""
+        return fingerprints.seen(operations, [*self.seen, *self._all_fingerprints()])
+
+    def _all_fingerprints(self) -> list[str]:
+        return self.fingerprints + (self.origin._all_fingerprints() if self.origin else [])

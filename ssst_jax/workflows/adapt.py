@@ -38,7 +38,7 @@ def origin_of(model: epath.Path, workdir: Workdir, split: Split, fps: float) -> 
     if resolved(workdir.path) == (resolved(model) if origin.exported else Workdir.of(origin).path):
         raise UserError(f"{workdir} is the model to adapt. Choose another --workdir.")
     _check_rate(model, origin.record, fps)
-    if seen := [op.name for op in split.test + split.validation if op.digest in origin.record.seen]:
+    if seen := [op.name for op in origin.record.trained_on(split.test + split.validation)]:
         raise UserError(
             f"{model} was trained on {some(seen)}, which would now score it. Choose other "
             "--test_videos, or give --all_videos."
@@ -47,6 +47,6 @@ def origin_of(model: epath.Path, workdir: Workdir, split: Split, fps: float) -> 
 
 
 def _check_rate(model: epath.Path, record: Record, fps: float) -> None:
-    """At another rate, frames' digests could not tell what the model has seen."""
+    """At another rate, fingerprints could not tell what the model has seen."""
     if fps != (own := record.task.fps):
         raise UserError(f"{model} samples at {own:g} fps. Prepare the data with --fps={own:g}.")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ssst_jax.data import groups, splits
 from ssst_jax.data.prepared import PreparedData
+from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, predict_all
 from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.protocol import Ablation, Recipe
@@ -62,6 +63,7 @@ def compare(
     ]
     for *_, split in jobs:
         Trainer(recipe, data.task, split.train).check_labelled()
+    untrained = {phase: None for *_, split in jobs for phase in split.untrained_phases(data.task)}
 
     pooled: dict[tuple[int | None, str, int], Results] = {}
     first: dict[str, list[Checkpoint]] = {}
@@ -83,7 +85,9 @@ def compare(
             for name, found in results.items():
                 key = count, name, seed
                 pooled[key] = pooled[key] | found if key in pooled else found
-        return _report(workdir, recipe, Comparison(pooled), models, plan.seeds, folds, first)
+        comparison = Comparison(pooled, recipe.control if recipe.control in models else BASELINE)
+        notices = untrained_notice(tuple(untrained), " in at least one split")
+        return _report(workdir, recipe, comparison, models, plan.seeds, folds, first, notices)
 
 
 def _train(
@@ -120,6 +124,7 @@ def _report(
     seeds: tuple[int, ...],
     folds: list[splits.Split],
     first: dict[str, list[Checkpoint]],
+    notices: Sequence[str],
 ) -> Outcome:
     facts = {name: model.description for name, model in models.items()}
     for number, split in enumerate(folds, start=1):
@@ -131,7 +136,7 @@ def _report(
     tested = [operation for split in folds for operation in split.test]
     report = Report(
         title="Surgical phase recognition: comparison",
-        notices=(),
+        notices=notices,
         facts=facts,
         tables=comparison.tables(),
         models={name: comparison.first(name) for name in models},
@@ -145,4 +150,5 @@ def _report(
     )
     scores = json_text(comparison.to_json() | {"about": facts})
     workdir.results().replace({COMPARISON: scores} | report.render())
-    return Outcome((), report.tables, workdir.path / REPORT)
+    why_not_relaxed = comparison.first(BASELINE).scores.why_not_relaxed
+    return Outcome(notices, report.tables, workdir.path / REPORT, why_not_relaxed)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ssst_jax.data.source import list_files
+from ssst_jax.data.source import SourceFile
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note
@@ -21,12 +21,12 @@ def check_uncorrected(folder: Path, recording: str) -> None:
         )
 
 
-def note_unused(source: Path, unlabelled: Iterable[str]) -> None:
+def note_unused(files: Iterable[SourceFile], unlabelled: Iterable[str]) -> None:
     """Says how to train on the corrections, and other predictions, that lie in a source."""
     unlabelled = set(unlabelled)
     unused = [
         str(file.path)
-        for file in list_files(source)
+        for file in files
         if file.is_table
         and file.is_prediction
         and (file.subject in unlabelled or (not file.archive and _is_corrected(file.location)))

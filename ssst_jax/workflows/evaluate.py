@@ -10,8 +10,9 @@ from ssst_jax.data import splits
 from ssst_jax.data.config import DataConfig
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.data.prepared import PreparedData
-from ssst_jax.labels.phases import UNLABELLED, name_key
-from ssst_jax.prediction.results import Results, guess_commonest, predict_all
+from ssst_jax.labels.phases import UNLABELLED, Phases, name_key
+from ssst_jax.labels.spelling import untrained_notice
+from ssst_jax.prediction.results import Results, guess_commonest, phase_counts, predict_all
 from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.reports.evaluation import score_tables
 from ssst_jax.reports.evaluation.comparison import BASELINE
@@ -20,6 +21,7 @@ from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.files import json_text, resolved
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.store.record import Record
 from ssst_jax.store.results_folder import METRICS, REPORT, ResultsFolder
 from ssst_jax.store.stage_folder import StageFolder
 from ssst_jax.store.workdir import Workdir, find_checkpoint
@@ -51,6 +53,7 @@ def evaluate(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
             "used. Train the classifier again, or give --source."
         )
+    splits.check_no_copies(split)
     return report(checkpoint, split, run.notices, _results_folder(checkpoint, out), show_frames)
 
 
@@ -79,15 +82,16 @@ def _evaluate_other(
     labelled = [operation for operation in data.operations if operation.labelled]
     given = [operation for operation in labelled if operation.split == "test"]
     chosen = splits.named(data.operations, test_videos) or given or labelled
-    unseen = [op for op in chosen if op.digest not in record.seen]
+    seen = record.trained_on(chosen)
+    unseen = [operation for operation in chosen if operation not in seen]
     if not unseen:
         raise UserError(
             f"{config.source or data.folder}: it has no labelled video that the model did not "
             "train on. Add labels, or choose other --test_videos."
         )
     notices = []
-    if seen := some(operation.name for operation in chosen if operation not in unseen):
-        notices.append(f"Left out, because the model trained on them: {seen}.")
+    if names := some(operation.name for operation in seen):
+        notices.append(f"Left out, because the model trained on them: {names}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
     name = f"{resolved(config.source or data.folder).stem}_{data.folder.parent.name}"
     results = _results_folder(checkpoint, out, name)
@@ -117,6 +121,7 @@ def report(
     """Scores a classifier on a split's test videos, and writes the results into `out`."""
     out.check_writable(METRICS)
     record = checkpoint.record
+    notices = [*notices, *untrained_notice(_untrained_phases(record, split))]
     if checkpoint.step < record.steps:
         notices = [*notices, f"This is the classifier at step {checkpoint.step} of {record.steps}."]
     if show_frames:
@@ -128,6 +133,14 @@ def report(
     if split.validation:
         references["validation"] = predict_all(checkpoint, split.validation)
     return _write(checkpoint, split, results, references, notices, out, show_frames)
+
+
+def _untrained_phases(record: Record, split: splits.Split) -> Phases:
+    """With other data there are no training videos, but the record tells what they lacked."""
+    if split.train:
+        return split.untrained_phases(record.task)
+    scored = zip(record.task.phases, phase_counts(split.test, record.task), strict=True)
+    return tuple(phase for phase, count in scored if count and phase in record.absent_phases)
 
 
 @on_lead
@@ -173,4 +186,4 @@ def _write(
         show_frames=show_frames,
     )
     out.replace({METRICS: json_text(metrics)} | page.render())
-    return Outcome(notices, [overall], out.path / REPORT)
+    return Outcome(notices, [overall], out.path / REPORT, results.scores.why_not_relaxed)

@@ -13,6 +13,8 @@ class Outcome:
     notices: Sequence[str]
     tables: list[Table]
     report: epath.Path
+    why_not_relaxed: str | None
 
     def __str__(self) -> str:
-        return "\n\n".join([*map(str, self.tables), *self.notices, f"Report: {self.report}"])
+        notices = filter(None, [self.why_not_relaxed, *self.notices])
+        return "\n\n".join([*map(str, self.tables), *notices, f"Report: {self.report}"])

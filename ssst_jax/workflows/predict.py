@@ -3,11 +3,12 @@
 import collections
 import dataclasses
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from etils import epath
 
+from ssst_jax.data.labelling import labelled_frames
 from ssst_jax.data.operation import Task
 from ssst_jax.data.player import Player
 from ssst_jax.data.recordings import Recording, recordings_at
@@ -97,13 +98,15 @@ def _write(
 ) -> Iterator[epath.Path]:
     out, (first, *others) = OutputFolder(config.out), recording.media
     videos = [] if others or first.archive else [first.location]
-    texts = {
+    texts: dict[str, Iterable[str]] = {
         corrections.INTERVALS: [prediction.timeline.to_csv()],
-        **({"_pred.txt": tables.challenge(prediction)} if config.challenge else {}),
         ByProduct.PROBABILITIES: tables.probabilities(prediction),
         ByProduct.CAPTIONS: [subtitles.webvtt(prediction)],
         ByProduct.TIMELINE: [picture.picture(prediction)],
     }
+    if config.challenge:
+        truth = labelled_frames(recording, prediction.clock, config.label_fps)
+        texts["_pred.txt"] = tables.challenge(prediction, truth)
     page = f"{recording.name}{ByProduct.REVIEW}"
     for ending, lines in texts.items():
         yield out.write(f"{recording.name}{ending}", lines)

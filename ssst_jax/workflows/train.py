@@ -49,6 +49,7 @@ def train(
     trainer = Trainer(recipe, data.task, split.train, origin)
     if CLASSIFIER in names:
         trainer.check_labelled()
+        split.untrained_phases(data.task)  # Refuses a misspelling before any training.
     note(f"Data: {data.folder}")
     note(f"Training on {some(op.name for op in split.train)}.")
     note(f"Held out for testing: {some(op.name for op in split.test) or 'nothing'}.")

@@ -170,7 +170,7 @@ def _carried_moments(
     if not (known and record.origin):
         return None
     # Those moments would put such a video into every fold, its own included.
-    if again := some(op.name for op in labelled if op.digest in record.origin.seen):
+    if again := some(op.name for op in record.origin.trained_on(labelled)):
         note(f"The model has seen {again}, so the head starts afresh.")
         return None
     shared = np.array(matches(record.origin.task.phases, record.task.phases), float)

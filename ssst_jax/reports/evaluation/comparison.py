@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ssst_jax.data import groups
 from ssst_jax.prediction.results import Results
 from ssst_jax.reports.evaluation.figures import Curve
 from ssst_jax.reports.evaluation.score_tables import Table, spread
@@ -13,7 +14,6 @@ from ssst_jax.scores.bootstrap import paired_interval
 from ssst_jax.scores.metrics import METRICS, json_number, mean_and_deviation
 
 BASELINE = "commonest_phase"
-CONTROLS = ("random", "dinov2")  # Ablations are measured against the whole recipe.
 HEADLINE = ("accuracy", "jaccard")
 
 Count = int | None  # Of labelled training videos. None means all.
@@ -24,6 +24,7 @@ class Comparison:
     """Results by (labelled videos, model, seed), each over the test videos of every fold."""
 
     results: Mapping[tuple[Count, str, int], Results]
+    reference: str  # The model that the others are measured against.
 
     @property
     def counts(self) -> list[Count]:
@@ -34,14 +35,11 @@ class Comparison:
         return list(dict.fromkeys(model for _, model, _ in self.results))
 
     @property
-    def reference(self) -> str:
-        """What the other models are measured against."""
-        return next((name for name in CONTROLS if name in self.models), BASELINE)
-
-    @property
     def offline(self) -> "Comparison":
         """The offline results. The baseline has none, and keeps its own."""
-        return Comparison({key: each.offline or each for key, each in self.results.items()})
+        return dataclasses.replace(
+            self, results={key: each.offline or each for key, each in self.results.items()}
+        )
 
     def first(self, model: str) -> Results:
         return next(iter(self._seeds(self.counts[0], model).values()))
@@ -59,7 +57,7 @@ class Comparison:
             np.array([r.scores.strict.per_video[metric] for r in self._seeds(count, name).values()])
             for name in (model, self.reference)
         )
-        return paired_interval(ours, theirs)
+        return paired_interval(ours, theirs, groups.indices(self.first(model).timelines))
 
     def tables(self) -> list[Table]:
         return [table for count in self.counts for table in self._tables(count)]
@@ -113,6 +111,8 @@ class Comparison:
     def _tables(self, count: Count) -> list[Table]:
         scores = self.first(BASELINE).scores
         labels = f"{count or 'all'} training video{'' if count == 1 else 's'} labelled"
+        grouped = any(operation.group for operation in self.first(BASELINE).timelines)
+        unit = "groups" if grouped else "videos"
         strict = [
             [
                 model,
@@ -134,7 +134,7 @@ class Comparison:
                 [("online", len(METRICS)), ("offline", len(HEADLINE))],
             ),
             Table(
-                f"Gain over {self.reference} online, with a 95% paired bootstrap over videos",
+                f"Gain over {self.reference} online, with a 95% paired bootstrap over {unit}",
                 ["model", *HEADLINE],
                 gains,
             ),

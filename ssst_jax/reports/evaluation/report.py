@@ -66,7 +66,6 @@ class Report:
         page = _template().render(
             report=self,
             main_name=main_name,
-            relaxed=task.order_known,
             details=[score_tables.per_phase(scores), score_tables.per_video(scores)],
             timelines=timelines,
             confusion=embed("confusion", figures.confusion(task.phases, scores.confusion)),
