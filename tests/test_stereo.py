@@ -87,7 +87,8 @@ def test_single_views_and_patterns_stay_whole():
     ids=["columns", "rows", "side by side", "top and bottom"],
 )
 def test_a_codecs_tag_gives_one_eye(tmp_path, kind, rows, columns):
-    frames = np.random.default_rng(0).integers(256, size=(80, 48, 96, 3), dtype=np.uint8)
+    frames = np.random.default_rng(0).integers(256, size=(80, 24, 48, 3), dtype=np.uint8)
+    frames = np.tile(frames, (1, 2, 2, 1))
     plain = write_video(tmp_path / "plain.mp4", frames, g="30")
     tag = {"x264-params": f"frame-packing={kind}"}
     tagged = write_video(tmp_path / "tagged.mp4", frames, g="30", **tag)
@@ -96,3 +97,8 @@ def test_a_codecs_tag_gives_one_eye(tmp_path, kind, rows, columns):
     assert np.array_equal(
         [pixels() for pixels, _ in Video(tagged, "v").displayed()][::25], expected
     )
+
+
+def test_a_tag_that_outlived_cropping_to_one_eye_is_ignored(tmp_path):
+    tagged = write_video(tmp_path / "v.mp4", LEFT, 2, **{"x264-params": "frame-packing=3"})
+    assert {rgb.shape for _, rgb in read_frames(tagged)} == {LEFT[0].shape}

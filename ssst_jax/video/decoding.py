@@ -19,7 +19,7 @@ from ssst_jax.runtime.threads import cores
 from ssst_jax.video import length, skipping
 from ssst_jax.video.clock import flicks
 from ssst_jax.video.damage import CheckedPackets, Damaged
-from ssst_jax.video.display import Layout, Pixels
+from ssst_jax.video.display import Display, Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS, check_resolution
 from ssst_jax.video.timestamps import SPLICED, FrameTimer
 
@@ -139,14 +139,16 @@ class Video:
             packets, threads = self._packets(container, stream), self.threads or cores()
             spans = skipping.plan(stream, packets, interval, start, self.starts.append)
             frames = skipping.decode(spans, stream.codec_context, new_context, threads)
+            display = Display(stream, self.name)
             with contextlib.closing(frames):
                 for frame, layout, timing in frames:
                     self.seconds = timing.until or timing.since + _duration(frame, stream)
                     self.frame_count = timing.number
-                    yield layout.pixels(frame, stream, self.name), self.seconds
+                    yield display.pixels(frame, layout), self.seconds
 
     def _full(self, container: InputContainer, stream: av.VideoStream) -> Displayed:
-        timer, layout, shown, due = FrameTimer(stream), Layout(), None, Fraction(0)
+        timer, display = FrameTimer(stream), Display(stream, self.name)
+        layout, shown, due = Layout(), None, Fraction(0)
         for packet in self._packets(container, stream):
             timer.see(packet)
             for frame in stream.decode(packet):
@@ -160,7 +162,7 @@ class Video:
                     yield shown, seconds
                 self.starts.append(flicks(seconds))
                 due, layout = seconds + _duration(frame, stream), layout.updated(frame)
-                shown = layout.pixels(frame, stream, self.name)
+                shown = display.pixels(frame, layout)
         if shown is None:
             raise Damaged("it has no frames")
         self.seconds = due

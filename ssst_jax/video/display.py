@@ -9,9 +9,12 @@ import av
 import numpy as np
 
 from ssst_jax.video.colours import to_rgb
+from ssst_jax.video.preprocess import Preprocessing
+from ssst_jax.video.stereo import Packing, halves_agree
 
 # FFmpeg's AVStereo3DType. The other kinds give a whole picture in each frame.
-_SIDE_BY_SIDE, _TOP_BOTTOM, _ALTERNATE_ROWS, _ALTERNATE_COLUMNS = (1, 5), 2, 6, 7
+_HALVES = {1: Packing.SIDE_BY_SIDE, 2: Packing.TOP_BOTTOM, 5: Packing.SIDE_BY_SIDE}
+_ALTERNATE_ROWS, _ALTERNATE_COLUMNS = 6, 7
 _NARROWEST_EYE, _WIDEST_EYE = 1.0, 2.4  # Width over height. Others were squeezed to fit a frame.
 
 
@@ -20,7 +23,7 @@ class Pixels:
     """A frame that is converted only when called, to upright uint8 [H, W, 3]."""
 
     read: Callable[[], np.ndarray]
-    aspect: float = 1.0  # A pixel's width over its height, on display.
+    aspect: Callable[[], float] = lambda: 1.0  # A pixel's width over its height, once read.
 
     def __call__(self) -> np.ndarray:
         return self.read()
@@ -51,29 +54,43 @@ class Layout(NamedTuple):
             layout = Layout(layout.stereo, transposed, x < 0, y < 0)
         return layout
 
-    def pixels(self, frame: av.VideoFrame, stream: av.VideoStream, name: str) -> Pixels:
-        """The frame's picture, or one eye's. `name` stands for the video in messages."""
-        rows, columns = self._eye(frame)
-        aspect = float(stream.sample_aspect_ratio or 1)
-        if self.stereo:
+
+class Display:
+    """Shows one video's frames. `name` stands for it in messages."""
+
+    def __init__(self, stream: av.VideoStream, name: str) -> None:
+        self._name, self._aspect = name, float(stream.sample_aspect_ratio or 1)
+        # FFmpeg keeps a stereo tag when it crops to one eye, so the first clear frame may void it.
+        self._tag_holds: bool | None = None
+
+    def pixels(self, frame: av.VideoFrame, layout: Layout) -> Pixels:
+        """The frame's picture, or one eye's."""
+        return Pixels(lambda: self._read(frame, layout), lambda: self._pixel_aspect(frame, layout))
+
+    def _read(self, frame: av.VideoFrame, layout: Layout) -> np.ndarray:
+        rgb = to_rgb(frame, self._name)
+        if self._tag_holds is None and (packing := _HALVES.get(layout.stereo)):
+            self._tag_holds = halves_agree(rgb, packing, Preprocessing())
+        rgb = rgb[self._eye(frame, layout)]
+        rgb = rgb.swapaxes(0, 1) if layout.transposed else rgb
+        down, across = -1 if layout.flipped_y else 1, -1 if layout.flipped_x else 1
+        return np.ascontiguousarray(rgb[::down, ::across])
+
+    def _pixel_aspect(self, frame: av.VideoFrame, layout: Layout) -> float:
+        aspect, (rows, columns) = self._aspect, self._eye(frame, layout)
+        if rows != columns:  # It is one eye.
             shape = aspect * len(range(frame.width)[columns]) / len(range(frame.height)[rows])
             aspect *= 2 if shape < _NARROWEST_EYE else 0.5 if shape > _WIDEST_EYE else 1
+        return 1 / aspect if layout.transposed else aspect
 
-        def read() -> np.ndarray:
-            rgb = to_rgb(frame, name)[rows, columns]
-            rgb = rgb.swapaxes(0, 1) if self.transposed else rgb
-            down, across = -1 if self.flipped_y else 1, -1 if self.flipped_x else 1
-            return np.ascontiguousarray(rgb[::down, ::across])
-
-        return Pixels(read, 1 / aspect if self.transposed else aspect)
-
-    def _eye(self, frame: av.VideoFrame) -> tuple[slice, slice]:
+    def _eye(self, frame: av.VideoFrame, layout: Layout) -> tuple[slice, slice]:
         """The rows and columns of the eye that is stored first."""
         whole, alternate = slice(None), slice(None, None, 2)
-        if self.stereo in _SIDE_BY_SIDE:
+        packing = None if self._tag_holds is False else _HALVES.get(layout.stereo)
+        if packing is Packing.SIDE_BY_SIDE:
             return whole, slice(frame.width // 2)
-        if self.stereo == _TOP_BOTTOM:
+        if packing is Packing.TOP_BOTTOM:
             return slice(frame.height // 2), whole
-        if self.stereo == _ALTERNATE_ROWS:
+        if layout.stereo == _ALTERNATE_ROWS:
             return alternate, whole
-        return whole, alternate if self.stereo == _ALTERNATE_COLUMNS else whole
+        return whole, alternate if layout.stereo == _ALTERNATE_COLUMNS else whole

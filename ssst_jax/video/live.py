@@ -12,7 +12,7 @@ from av.container import InputContainer
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
 from ssst_jax.video import decoding
-from ssst_jax.video.display import Layout, Pixels
+from ssst_jax.video.display import Display, Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS
 from ssst_jax.video.timestamps import FrameTimer, tick_of
 
@@ -76,14 +76,14 @@ def _open(source: Path) -> InputContainer:
 def _timed(container: InputContainer, name: str) -> Iterator[Frame]:
     if not (stream := next(iter(container.streams.video), None)) or not stream.codec_context:
         raise UserError(f"{name}: it holds no video that can be decoded. {_REMEDY}")
-    timer, layout, tick = FrameTimer(stream), Layout(), tick_of(stream)
-    previous, until = None, Fraction(0)
+    timer, display, tick = FrameTimer(stream), Display(stream, name), tick_of(stream)
+    layout, previous, until = Layout(), None, Fraction(0)
     for frame in _decoded(container, stream, timer, name):
         seconds, layout = timer.advance(frame, until), layout.updated(frame)
         until = seconds + (frame.duration * tick or (0 if previous is None else seconds - previous))
         # As in a file, the first frame also stands for any time before it.
         since = Fraction(0) if previous is None else seconds
-        yield Frame(layout.pixels(frame, stream, name), since, until)
+        yield Frame(display.pixels(frame, layout), since, until)
         previous = seconds
 
 

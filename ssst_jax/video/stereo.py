@@ -13,6 +13,9 @@ from PIL import Image
 if TYPE_CHECKING:
     from ssst_jax.video.preprocess import Preprocessing
 
+# Overruling a tag takes a frame with detail in this share of it, and halves this little alike.
+_DETAILED_SHARE, _UNRELATED = 0.25, 0.2
+
 
 class Packing(enum.Enum):
     """How a frame holds its views. The values are the axis along which two lie."""
@@ -91,6 +94,16 @@ class EyeChooser:
             clear = matches[self._packing].details >= settings.stereo_clear_share * self._details
             return Packing.SINGLE if clear and self._packing in unlike else None
         return Packing.SINGLE if unlike else None
+
+
+def halves_agree(rgb: np.ndarray, packing: Packing, settings: "Preprocessing") -> bool | None:
+    """Whether a frame that is said to be stereo looks it, or None if that is not clear."""
+    assert packing.value is not None
+    match = _match(_thumbnail(rgb, 2 * settings.stereo_side), packing.value, settings)
+    if match.score >= settings.stereo_score:
+        return True
+    detailed = match.details >= _DETAILED_SHARE * settings.stereo_side**2
+    return False if detailed and match.correlation < _UNRELATED else None
 
 
 def _thumbnail(rgb: np.ndarray, side: int) -> np.ndarray:

@@ -63,9 +63,9 @@ def _composed(
     for pixels, until in displayed:
         picture, end = Image.fromarray(pixels()), round(until / _TICK)
         if size is None:
-            size = _fitted(picture.width * pixels.aspect, picture.height)
+            size = _fitted(picture.width * pixels.aspect(), picture.height)
             bars = functools.lru_cache(1)(Bars(timeline, size[1]).draw)
-        picture = _letterboxed(picture, pixels.aspect, size)
+        picture = _letterboxed(picture, pixels.aspect(), size)
         while start < end:  # A frame that outlasts a sample is repeated, so that the bars move on.
             sample = min(int((start + 1) / ticks_per_sample), len(timeline.probabilities) - 1)
             stop = min(end, start + round(ticks_per_sample))
