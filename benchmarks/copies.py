@@ -14,8 +14,8 @@ from pathlib import Path
 
 import videos
 
-from ssst_jax.data import fingerprints
 from ssst_jax.data.config import DataConfig
+from ssst_jax.data.copies import fingerprints
 from ssst_jax.data.operation import Operation
 from ssst_jax.workflows.prepare import prepare
 

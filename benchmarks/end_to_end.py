@@ -19,7 +19,7 @@ import videos
 from etils import epath
 from options import PRECISIONS, Options
 
-from ssst_jax.data.source import VIDEO_SUFFIXES
+from ssst_jax.data.sources.listing import VIDEO_SUFFIXES
 from ssst_jax.labels.phases import CHOLEC80
 from ssst_jax.recipes.registry import RECIPES
 from ssst_jax.store.record import Record

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 import numpy as np
 from etils import epath
 
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.data.prepared import PreparedData
 from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.intervals import runs

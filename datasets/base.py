@@ -13,14 +13,14 @@ from tensorflow_datasets.core.dataset_builder import FileReaderBuilder
 
 from ssst_datasets.frame_cache import FrameCache
 from ssst_datasets.preparation import Preparation
-from ssst_jax.data import prepared
-from ssst_jax.data.checksums import Damaged
+from ssst_jax.data.builds import prepared
+from ssst_jax.data.builds.checksums import Damaged
+from ssst_jax.data.builds.data_dir import TFDS_VERSION, build_folder, data_root, default_pointer
+from ssst_jax.data.builds.manifest import Manifest
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.data_dir import TFDS_VERSION, build_folder, data_root, default_pointer
-from ssst_jax.data.labelling import SourceLabels
-from ssst_jax.data.manifest import Manifest
-from ssst_jax.data.recordings import Recording
-from ssst_jax.data.source import SourceFile, list_files
+from ssst_jax.data.sources.labelling import SourceLabels
+from ssst_jax.data.sources.listing import SourceFile, list_files
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import on_bucket

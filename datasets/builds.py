@@ -11,11 +11,11 @@ from pathlib import Path
 
 from etils import epath
 
-from ssst_jax.data import shards
-from ssst_jax.data.checksums import checksum
-from ssst_jax.data.data_dir import TFDS_VERSION
-from ssst_jax.data.frame_files import FrameFile
-from ssst_jax.data.manifest import FILENAME, Manifest, Shard
+from ssst_jax.data.builds import shards
+from ssst_jax.data.builds.checksums import checksum
+from ssst_jax.data.builds.data_dir import TFDS_VERSION
+from ssst_jax.data.builds.frame_files import FrameFile
+from ssst_jax.data.builds.manifest import FILENAME, Manifest, Shard
 from ssst_jax.runtime.errors import UserError
 
 CONFIG_NAME = re.compile(r"fps[\d.]+_[0-9a-f]{12}")

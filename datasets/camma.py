@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import ClassVar
 
 from ssst_datasets.base import PhaseBuilder
-from ssst_jax.data.recordings import Recording, find_recordings
-from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile
+from ssst_jax.data.sources.listing import VIDEO_SUFFIXES, SourceFile
+from ssst_jax.data.sources.recordings import Recording, find_recordings
 from ssst_jax.runtime.errors import UserError, some
 
 TWINANDA_2017 = """\

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ssst_datasets.camma import TWINANDA_2017, CammaBuilder
-from ssst_jax.data.source import SourceFile
+from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.labels.phases import CHOLEC80
 
 

@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from ssst_datasets.base import PhaseBuilder
-from ssst_jax.data.recordings import Recording, find_recordings
-from ssst_jax.data.source import SourceFile
+from ssst_jax.data.sources.listing import SourceFile
+from ssst_jax.data.sources.recordings import Recording, find_recordings
 from ssst_jax.runtime.errors import UserError, some
 
 _OTHER_SHEETS = (".xls", ".xlsm", ".ods", ".numbers")

@@ -7,10 +7,10 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 from ssst_datasets.source_cache import Decoded, OnRead, SourceCache, stamps
-from ssst_jax.data import frame_files
-from ssst_jax.data.frame_files import FrameFile
-from ssst_jax.data.player import Player
-from ssst_jax.data.recordings import Recording
+from ssst_jax.data.builds import frame_files
+from ssst_jax.data.builds.frame_files import FrameFile
+from ssst_jax.data.sources.player import Player
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.runtime.progress import progress
 from ssst_jax.runtime.threads import cores
 from ssst_jax.video import decoding

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from ssst_datasets.builds import CONFIG_NAME
-from ssst_jax.data import frame_files
-from ssst_jax.data.data_dir import TFDS_VERSION
+from ssst_jax.data.builds import frame_files
+from ssst_jax.data.builds.data_dir import TFDS_VERSION
 
 _SCRATCH = r"tmp[a-z0-9_]{8}\.tmp"  # As `tempfile` names them.
 _STAGED = rf"incomplete\.[A-Z0-9]{{6}}_{re.escape(TFDS_VERSION)}"

@@ -12,12 +12,12 @@ from ssst_datasets import leftovers
 from ssst_datasets.builds import CONFIG_NAME, Build
 from ssst_datasets.frame_cache import FrameCache
 from ssst_datasets.source_cache import Decoded
-from ssst_jax.data import data_dir
-from ssst_jax.data.checksums import Damaged
-from ssst_jax.data.labelling import SourceLabels
-from ssst_jax.data.manifest import Entry, Manifest
+from ssst_jax.data.builds import data_dir
+from ssst_jax.data.builds.checksums import Damaged
+from ssst_jax.data.builds.manifest import Entry, Manifest
 from ssst_jax.data.operation import Task
-from ssst_jax.data.recordings import Recording
+from ssst_jax.data.sources.labelling import SourceLabels
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels.intervals import runs
 from ssst_jax.runtime import locks
 from ssst_jax.runtime.errors import UserError

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ssst_datasets.base import PhaseBuilder
-    from ssst_jax.data.source import SourceFile
+    from ssst_jax.data.sources.listing import SourceFile
 
 # Each builder under its own `name`. They are asked in this order whether a source is theirs.
 BUILDERS = {

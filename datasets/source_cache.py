@@ -10,10 +10,10 @@ from pathlib import Path
 
 import xxhash
 
-from ssst_jax.data.checksums import Damaged, read_checked, write_checked
-from ssst_jax.data.data_dir import SOURCE_CACHE
-from ssst_jax.data.frame_files import FORMAT_VERSION, Frames
-from ssst_jax.data.recordings import Recording
+from ssst_jax.data.builds.checksums import Damaged, read_checked, write_checked
+from ssst_jax.data.builds.data_dir import SOURCE_CACHE
+from ssst_jax.data.builds.frame_files import FORMAT_VERSION, Frames
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.video.clock import Clock
 from ssst_jax.video.preprocess import Preprocessing

@@ -22,12 +22,12 @@ from PIL import Image
 from ssst_datasets import source_cache
 from ssst_datasets.folder import Folder
 from ssst_datasets.frame_cache import FrameCache
-from ssst_jax.data import shards
-from ssst_jax.data import source as source_files
+from ssst_jax.data.builds import shards
+from ssst_jax.data.builds.manifest import Entry, Manifest
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.manifest import Entry, Manifest
 from ssst_jax.data.operation import Task
-from ssst_jax.data.prepared import PreparedData
+from ssst_jax.data.sources import listing as source_files
 from ssst_jax.runtime import locks
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.workflows.prepare import prepare
@@ -286,7 +286,7 @@ def test_the_remedy_for_a_shard_works_on_an_older_build_too(place):
 
 
 def test_reading_goes_on_from_the_frame_where_it_met_damage(tmp_path, original, monkeypatch):
-    monkeypatch.setattr("ssst_jax.data.manifest._MOST_SHARDS", 2)
+    monkeypatch.setattr("ssst_jax.data.builds.manifest._MOST_SHARDS", 2)
     data = prepare(DataConfig(original[0] / "in", data_dir=tmp_path))
     shard = next(data.folder.glob("*-00000-of-00002"))
     content = bytearray(shard.read_bytes())

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ssst_jax import UserError, read_frames
-from ssst_jax.data.player import Player
-from ssst_jax.data.recordings import recordings_at
+from ssst_jax.data.sources.player import Player
+from ssst_jax.data.sources.recordings import recordings_at
 from ssst_jax.video import live
 from ssst_jax.video.clock import FLICKS, Clock, flicks
 from ssst_jax.video.decoding import sample

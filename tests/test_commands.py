@@ -14,7 +14,7 @@ from PIL import Image
 
 from ssst_jax.cli import compare, train, training_flags
 from ssst_jax.cli.main import COMMANDS
-from ssst_jax.data import prepared
+from ssst_jax.data.builds import prepared
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.phases import CHOLEC80, M2CAI16
 from ssst_jax.recipes.dinov2.config import Dinov2Config

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from ssst_jax.data import fingerprints, matching, splits
+from ssst_jax.data import splits
+from ssst_jax.data.copies import fingerprints, matching
 from ssst_jax.data.operation import Operation
 from ssst_jax.runtime.errors import UserError
 

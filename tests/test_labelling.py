@@ -9,9 +9,9 @@ from helpers import numbered_frames, write_video
 
 from ssst_jax import Timeline
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.labelling import SourceLabels, labelled_frames
-from ssst_jax.data.recordings import find_recordings
-from ssst_jax.data.source import list_files
+from ssst_jax.data.sources.labelling import SourceLabels, labelled_frames
+from ssst_jax.data.sources.listing import list_files
+from ssst_jax.data.sources.recordings import find_recordings
 from ssst_jax.labels import registry
 from ssst_jax.reports.recording import tables
 from ssst_jax.reports.recording.prediction import Prediction

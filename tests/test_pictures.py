@@ -13,8 +13,8 @@ from helpers import write_video
 from PIL import ExifTags, Image
 
 from ssst_jax import Timeline, UserError, read_frames
-from ssst_jax.data.player import Player
-from ssst_jax.data.recordings import recordings_at
+from ssst_jax.data.sources.player import Player
+from ssst_jax.data.sources.recordings import recordings_at
 from ssst_jax.reports.recording import overlay
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.video import live

@@ -25,8 +25,8 @@ from PIL import Image, ImageColor
 from playwright.sync_api import expect, sync_playwright
 
 import ssst_jax
-from ssst_jax.data.recordings import find_recordings
-from ssst_jax.data.source import list_files
+from ssst_jax.data.sources.listing import list_files
+from ssst_jax.data.sources.recordings import find_recordings
 from ssst_jax.labels import registry
 from ssst_jax.reports.colours import phase_colours
 from ssst_jax.reports.recording import overlay, picture, review, subtitles, tables

@@ -1,7 +1,7 @@
 import pytest
 
-from ssst_jax.data.recordings import find_recordings, recordings_at
-from ssst_jax.data.source import list_files
+from ssst_jax.data.sources.listing import list_files
+from ssst_jax.data.sources.recordings import find_recordings, recordings_at
 from ssst_jax.runtime.errors import UserError
 
 LABELS = "start,end,phase\n0,30,a\n30,60,b\n"

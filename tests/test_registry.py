@@ -8,7 +8,7 @@ from helpers import write_operation
 from ssst_datasets import registry
 from ssst_datasets.base import PhaseBuilder
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.recordings import find_recordings
+from ssst_jax.data.sources.recordings import find_recordings
 from ssst_jax.workflows.prepare import prepare
 
 

@@ -13,7 +13,7 @@ from helpers import checkpoint, params, same
 from jax.flatten_util import ravel_pytree
 
 import ssst_jax
-from ssst_jax.data.prepared import PreparedData
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.store import migrations
 
 ARCHIVES = sorted(Path(__file__).with_name("released").glob("*.tar.xz"))

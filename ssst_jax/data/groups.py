@@ -7,11 +7,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
 from ssst_jax.data.operation import Operation
-from ssst_jax.data.siblings import siblings
-from ssst_jax.data.source import VIDEO_SUFFIXES, plain_name
-from ssst_jax.labels import sheets
+from ssst_jax.data.sources.listing import VIDEO_SUFFIXES, plain_name
+from ssst_jax.data.sources.siblings import siblings
 from ssst_jax.labels.annotations import check_size
 from ssst_jax.labels.formats import table
+from ssst_jax.labels.tables import sheets
 from ssst_jax.runtime.errors import UserError, some
 
 _VIDEO_HEADING = r"(video|recording|file)[ _]?(name|id)?|name"

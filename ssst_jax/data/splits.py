@@ -10,9 +10,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from ssst_jax.data import fingerprints, groups
+from ssst_jax.data import groups
+from ssst_jax.data.copies import fingerprints
 from ssst_jax.data.operation import Operation, Task
-from ssst_jax.data.source import VIDEO_SUFFIXES
+from ssst_jax.data.sources.listing import VIDEO_SUFFIXES
 from ssst_jax.labels import spelling
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError, some

@@ -10,7 +10,7 @@ import numpy as np
 from ssst_jax.data.operation import Task
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import Phases
-from ssst_jax.labels.sheets import as_text
+from ssst_jax.labels.tables.sheets import as_text
 from ssst_jax.runtime.types import Outputs
 
 

@@ -8,7 +8,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from ssst_jax.data import fingerprints, groups
+from ssst_jax.data import groups
+from ssst_jax.data.copies import fingerprints
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.encoders import registry as encoders

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
-from ssst_jax.data import fingerprints
+from ssst_jax.data.copies import fingerprints
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.video.preprocess import Preprocessing
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 from ssst_jax.data import groups, splits
-from ssst_jax.data.prepared import PreparedData
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, predict_all
 from ssst_jax.recipes.config import TrainConfig

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ssst_jax.data.source import SourceFile
+from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note

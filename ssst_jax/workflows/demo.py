@@ -5,7 +5,7 @@ from pathlib import Path
 from etils import epath
 
 from ssst_datasets.m2cai16 import M2cai16
-from ssst_jax.data.prepared import PreparedData
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.synthetic.download import write_operations
 from ssst_jax.recipes.paper.config import PaperConfig
 from ssst_jax.runtime.progress import note

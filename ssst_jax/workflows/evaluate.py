@@ -7,9 +7,9 @@ import numpy as np
 from etils import epath
 
 from ssst_jax.data import splits
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
 from ssst_jax.data.operation import Operation, Task
-from ssst_jax.data.prepared import PreparedData
 from ssst_jax.labels.phases import UNLABELLED, Phases, name_key
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, phase_counts, predict_all

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from etils import epath
 
-from ssst_jax.data.labelling import labelled_frames
 from ssst_jax.data.operation import Task
-from ssst_jax.data.player import Player
-from ssst_jax.data.recordings import Recording, recordings_at
-from ssst_jax.data.source import ByProduct, is_by_product
+from ssst_jax.data.sources.labelling import labelled_frames
+from ssst_jax.data.sources.listing import ByProduct, is_by_product
+from ssst_jax.data.sources.player import Player
+from ssst_jax.data.sources.recordings import Recording, recordings_at
 from ssst_jax.reports.recording import picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.runtime.errors import UserError, explained, some

@@ -3,9 +3,9 @@
 import functools
 
 from ssst_datasets import registry
-from ssst_jax.data import prepared
+from ssst_jax.data.builds import prepared
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.source import list_files
+from ssst_jax.data.sources.listing import list_files
 from ssst_jax.runtime.progress import note
 from ssst_jax.workflows import corrections
 

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 from etils import epath
 
-from ssst_jax.data.prepared import PreparedData
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.encoders.views import centre
 from ssst_jax.recipes.paper.config import FRAME_SIZE, IMAGE_SIZE
 from ssst_jax.recipes.paper.inversion import invert

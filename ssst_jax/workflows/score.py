@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from ssst_jax.data.source import SourceFile, list_files
+from ssst_jax.data.sources.listing import SourceFile, list_files
 from ssst_jax.labels import registry
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError, some

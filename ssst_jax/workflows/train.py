@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from etils import epath
 
 from ssst_jax.data import groups, splits
-from ssst_jax.data.prepared import PreparedData
+from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.registry import own_stage, recipe_named
 from ssst_jax.recipes.trainer import Trainer

@@ -7,11 +7,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ssst_jax.labels import sheets, times, workbooks
 from ssst_jax.labels.annotations import OPEN, SPAN, Annotations
-from ssst_jax.labels.cells import Cells, TextColumn, read_cells
-from ssst_jax.labels.columns import Columns, find_header, guess_columns, is_predicted
 from ssst_jax.labels.phases import is_blank, name_key
+from ssst_jax.labels.tables import sheets, times, workbooks
+from ssst_jax.labels.tables.cells import Cells, TextColumn, read_cells
+from ssst_jax.labels.tables.columns import Columns, find_header, guess_columns, is_predicted
 from ssst_jax.runtime.errors import UserError
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")

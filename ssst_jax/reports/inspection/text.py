@@ -10,7 +10,7 @@ from ssst_jax.scores.metrics import PHASE_METRICS
 
 
 def of_one(facts: Facts) -> str:
-    preprocessing = ", ".join(f"{name}={value}" for name, value in facts["preprocessing"].items())
+    preprocessing = "{size} px, JPEG quality {jpeg_quality}".format(**facts["preprocessing"])
     heading = [
         f"{facts['path']} ({facts['kind']}, format {facts['format_version']})",
         f"Phases: {', '.join(facts['phases']) or 'none'}",

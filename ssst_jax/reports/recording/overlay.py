@@ -3,37 +3,30 @@
 import functools
 from collections.abc import Iterator
 from fractions import Fraction
-from pathlib import Path
 
 import av
 import numpy as np
+from etils import epath
 from PIL import Image
 
 from ssst_jax.reports.recording.bars import Bars
 from ssst_jax.reports.recording.prediction import Prediction
-from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.files import replacing
 from ssst_jax.runtime.progress import progress
 from ssst_jax.video.decoding import Displayed
 
-_SIGNATURE = "ssst predict --overlay"
 _LOWEST, _HIGHEST, _WIDEST = 360, 720, 2560
 _TICK = Fraction(1, 90_000)
 # Without B-frames, a frame's duration in the file is its time on screen.
 _X264 = {"preset": "veryfast", "crf": "23", "bf": "0", "g": "50", "colorspace": "smpte170m"}
 
 
-def render(path: Path, prediction: Prediction, displayed: Displayed) -> None:
+def render(path: epath.PathLike, prediction: Prediction, displayed: Displayed) -> None:
     """Writes the recording's frames, on their own clock, with the bars beside them."""
-    if path.exists() and not _is_ours(path):
-        raise UserError(f"{path}: `ssst predict` did not write it, so it is kept. Move it away.")
     options = {"movflags": "+faststart"}
     with (
-        replacing(path) as unfinished,
-        av.open(f"file:{unfinished}", "w", "mp4", container_options=options) as container,
-        progress(path.name, "frame", total=prediction.clock.frame_count) as bar,
+        av.open(f"file:{path}", "w", "mp4", container_options=options) as container,
+        progress(f"{prediction.name}, overlay", "frame", total=prediction.clock.frame_count) as bar,
     ):
-        container.metadata["comment"] = _SIGNATURE
         stream = container.add_stream("libx264", options=_X264)
         encoder = stream.codec_context
         encoder.pix_fmt, encoder.time_base = "yuv420p", _TICK
@@ -90,11 +83,3 @@ def _fitted(width: float, height: int) -> tuple[int, int]:
     """An even size that leaves the bars legible, and is quick to encode."""
     fitted = min(max(height, _LOWEST), _HIGHEST)
     return 2 * max(1, round(min(width * fitted / height, _WIDEST) / 2)), fitted // 2 * 2
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        with av.open(f"file:{path}", format="mp4") as container:
-            return container.metadata.get("comment") == _SIGNATURE
-    except (av.FFmpegError, UnicodeDecodeError):
-        return False

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ssst_jax.data.source import plain_name
+from ssst_jax.data.sources.listing import plain_name
 from ssst_jax.labels.intervals import runs
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.reports.colours import phase_colours

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ssst_jax.labels.sheets import as_text
+from ssst_jax.labels.tables.sheets import as_text
 from ssst_jax.prediction.timeline import csv_line
 from ssst_jax.reports.recording.prediction import Prediction
 

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ssst_jax.data.recordings import Recording
-from ssst_jax.data.source import SourceFile
+from ssst_jax.data.sources.listing import SourceFile
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels import timing
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS

@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ssst_jax.data.changes import FREQUENCIES
+from ssst_jax.data.copies.changes import FREQUENCIES
 
 _PIECES, _PIECE_BITS = 3, 21
 _FLIPPED_BITS = 3  # Each look-up also tries its least certain bits both ways.

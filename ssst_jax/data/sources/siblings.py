@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterable
 from pathlib import PurePosixPath
 
-from ssst_jax.data.split_folders import split_named
+from ssst_jax.data.sources.split_folders import split_named
 
 # These patterns read lower-case words and numbers, with one space between them.
 _MARK = (

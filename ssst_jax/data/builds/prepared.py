@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 from etils import epath
 
-from ssst_jax.data import data_dir, frame_files, shards
-from ssst_jax.data.checksums import Damaged
+from ssst_jax.data.builds import data_dir, frame_files, shards
+from ssst_jax.data.builds.checksums import Damaged
+from ssst_jax.data.builds.manifest import Manifest, Shard
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.manifest import Manifest, Shard
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError, some

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ssst_jax.data.recordings import Recording
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels import naming, timing, units
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.intervals import Intervals

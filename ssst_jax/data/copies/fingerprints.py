@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import numpy as np
 from etils import epath
 
-from ssst_jax.data import changes
-from ssst_jax.data.matching import Hashes, Index
+from ssst_jax.data.copies import changes
+from ssst_jax.data.copies.matching import Hashes, Index
 from ssst_jax.data.operation import Operation
 from ssst_jax.runtime.files import replacing
 from ssst_jax.runtime.progress import progress

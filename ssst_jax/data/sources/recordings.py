@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from ssst_jax.data import folder_tables
-from ssst_jax.data.siblings import siblings
-from ssst_jax.data.source import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
-from ssst_jax.data.split_folders import splits_of
+from ssst_jax.data.sources import folder_tables
+from ssst_jax.data.sources.listing import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
+from ssst_jax.data.sources.siblings import siblings
+from ssst_jax.data.sources.split_folders import splits_of
 from ssst_jax.labels import registry
 from ssst_jax.runtime.errors import UserError
 

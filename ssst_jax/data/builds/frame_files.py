@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from ssst_jax.data.checksums import BLOCK_FRAMES, Damaged, checksum
+from ssst_jax.data.builds.checksums import BLOCK_FRAMES, Damaged, checksum
 
 FOLDER = "frame_cache"
 FORMAT_VERSION = 2  # Raise it when some recording decodes to other frames or times than before.

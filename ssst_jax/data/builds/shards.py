@@ -12,8 +12,8 @@ from etils import epath
 from google.protobuf.message import DecodeError
 from tensorflow_datasets.proto import tf_example_pb2
 
-from ssst_jax.data.checksums import BLOCK_FRAMES, Damaged, checksum
-from ssst_jax.data.manifest import FILENAME, Shard
+from ssst_jax.data.builds.checksums import BLOCK_FRAMES, Damaged, checksum
+from ssst_jax.data.builds.manifest import FILENAME, Shard
 from ssst_jax.runtime.files import replacing
 
 

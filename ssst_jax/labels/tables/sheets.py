@@ -10,7 +10,7 @@ from typing import Any
 
 import charset_normalizer
 
-from ssst_jax.labels import workbooks
+from ssst_jax.labels.tables import workbooks
 from ssst_jax.runtime.errors import UserError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -12,8 +12,8 @@ from typing import Any, Self
 import numpy as np
 from etils import epath
 
-from ssst_jax.data import checksums
-from ssst_jax.data.checksums import Damaged
+from ssst_jax.data.builds import checksums
+from ssst_jax.data.builds.checksums import Damaged
 from ssst_jax.data.operation import Task
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from ssst_jax.labels import times
-from ssst_jax.labels.columns import Columns
 from ssst_jax.labels.phases import MAX_PHASES
-from ssst_jax.labels.sheets import Rows
+from ssst_jax.labels.tables import times
+from ssst_jax.labels.tables.columns import Columns
+from ssst_jax.labels.tables.sheets import Rows
 from ssst_jax.runtime.errors import UserError
 
 _BLOCK_ROWS = 256  # Rows read at once: few enough not to wake the garbage collector.

@@ -5,7 +5,7 @@ import dataclasses
 import re
 
 from ssst_jax.labels.phases import name_key, words
-from ssst_jax.labels.times import TIME
+from ssst_jax.labels.tables.times import TIME
 from ssst_jax.runtime.errors import UserError
 
 _UNITS = r"(?:time)?(?:in)?(?:s|secs?|seconds?|(?:h?h)?mmssf*)?"

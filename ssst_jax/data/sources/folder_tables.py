@@ -6,9 +6,9 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from ssst_jax.data.source import SourceFile, plain_name
-from ssst_jax.labels import sheets
+from ssst_jax.data.sources.listing import SourceFile, plain_name
 from ssst_jax.labels.annotations import Annotations, check_size
+from ssst_jax.labels.tables import sheets
 from ssst_jax.runtime.errors import UserError
 
 _ROWS_LOOKED_AT = 200

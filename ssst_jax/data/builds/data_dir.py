@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from etils import epath
 
-from ssst_jax.data.checksums import Damaged, read_object
+from ssst_jax.data.builds.checksums import Damaged, read_object
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.files import write_json
 

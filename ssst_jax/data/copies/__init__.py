@@ -1,0 +1,1 @@
+"""Recognises a recording by what it shows."""

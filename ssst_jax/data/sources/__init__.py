@@ -1,0 +1,1 @@
+"""A user's folder or archive: its files, its recordings and their labels."""

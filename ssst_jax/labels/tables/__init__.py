@@ -1,0 +1,1 @@
+"""What it takes to read a table as people save it, from text or a workbook."""
