@@ -8,7 +8,6 @@ import itertools
 import shutil
 import sys
 import tempfile
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +16,8 @@ import videos
 from options import Options
 from processes import SSST, Command, run, run_together
 
+from ssst_jax.data.builds.prepared import find
+from ssst_jax.data.config import DataConfig
 from ssst_jax.runtime.threads import cores
 from ssst_jax.video.decoding import Video, sample
 from ssst_jax.video.preprocess import FramePreparer, Preprocessing
@@ -53,37 +54,37 @@ def rows(options: Options) -> Iterator[table.Row]:
     gops, counts = (videos.SHORT_GOP, videos.LONG_GOP), map(int, options.decoding_videos.split(","))
     for count, height, gop in itertools.product(counts, videos.MEGABITS, gops):
         minutes = options.decoding_minutes / count
-        video = videos.make(options.scratch, height, gop, minutes, options.footage)
+        # Identical videos would be decoded only once.
+        made = [
+            videos.make(options.scratch, height, gop, minutes, options.footage, variant)
+            for variant in range(count)
+        ]
         with tempfile.TemporaryDirectory(dir=options.scratch) as work:
-            copies = _copies(video, Path(work, "source"), count)
-            ours = _prepare(copies, Path(work, "data"))
-            theirs = {name: _baseline(name, copies, Path(work, name)) for name in BASELINES}
+            (source := Path(work, "source")).mkdir()
+            files = [Path(shutil.copy(video, source)) for video in made]
+            ours = _prepare(files, Path(work, "data"))
+            theirs = {name: _baseline(name, files, Path(work, name)) for name in BASELINES}
         case = f"`ssst prepare`, {height}p, GOP {gop}, {count} x {minutes:g} min"
         yield table.versus(case, "s", ours, theirs, _TARGET)
 
 
-def _copies(video: Path, folder: Path, count: int) -> list[Path]:
-    folder.mkdir()
-    return [shutil.copyfile(video, folder / f"{index}.mp4") for index in range(count)]
-
-
-def _prepare(copies: list[Path], data: Path) -> float:
-    _, seconds = run((SSST, "prepare", "--source", copies[0].parent, "--data_dir", data))
-    prepare = FramePreparer(Preprocessing())
-    full_decode = sample(Video(copies[0], str(copies[0])).displayed(), fps=1)
-    expected = [prepare(rgb) for _, rgb in itertools.islice(full_decode, CHECKED_SAMPLES)]
-    for copy, stored in zip(copies, data.glob("frame_cache/*.zip"), strict=True):
-        with zipfile.ZipFile(stored) as archive:
-            if expected != [archive.read(name) for name in archive.namelist()[:CHECKED_SAMPLES]]:
-                raise RuntimeError(f"{copy}: the prepared frames are not a full decode's.")
+def _prepare(files: list[Path], data: Path) -> float:
+    _, seconds = run((SSST, "prepare", "--source", files[0].parent, "--data_dir", data))
+    prepared = {op.name: op for op in find(DataConfig(dataset="folder", data_dir=data)).operations}
+    for file in files:
+        prepare = FramePreparer(Preprocessing())
+        full_decode = sample(Video(file, str(file)).displayed(), fps=1)
+        pairs = zip(full_decode, prepared[file.stem].jpegs(), strict=True)
+        if any(prepare(rgb) != jpeg for (_, rgb), jpeg in itertools.islice(pairs, CHECKED_SAMPLES)):
+            raise RuntimeError(f"{file}: the prepared frames are not a full decode's.")
     return seconds
 
 
-def _baseline(name: str, copies: list[Path], out: Path) -> float:
-    threads = 0 if len(copies) == 1 else max(1, cores() // len(copies))  # With 0, it chooses.
-    for copy in copies:
-        (out / copy.stem).mkdir(parents=True)
-    seconds = run_together([BASELINES[name](copy, out / copy.stem, threads) for copy in copies])
+def _baseline(name: str, files: list[Path], out: Path) -> float:
+    threads = 0 if len(files) == 1 else max(1, cores() // len(files))  # With 0, it chooses.
+    for file in files:
+        (out / file.stem).mkdir(parents=True)
+    seconds = run_together([BASELINES[name](file, out / file.stem, threads) for file in files])
     if not all(any(folder.iterdir()) for folder in out.iterdir()):
         raise RuntimeError(f"{name} wrote no frames.")
     return seconds

@@ -31,7 +31,9 @@ class Options:
     width: int = _flag(PaperConfig.width, int, "Of the paper's encoder.")
     steps: int | None = _flag(None, int, "end_to_end: of each stage, in place of the recipe's.")
     decoding_minutes: float = _flag(20.0, float, "decoding: of video, in each case.")
-    decoding_videos: str = _flag("1,4", str, "decoding: counts of videos that share those minutes.")
+    decoding_videos: str = _flag(
+        "1,4", str, "decoding: counts of videos, up to 4, that share them."
+    )
     training_minutes: float = _flag(5.0, float, "end_to_end: of each generated video.")
     predict_minutes: float = _flag(40.0, float, "predict, commands: of the long video.")
     scored_videos: int = _flag(40, int, "commands: for `ssst score`.")

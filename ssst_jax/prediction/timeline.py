@@ -30,7 +30,7 @@ class Timeline:
 
     @property
     def times(self) -> np.ndarray:
-        """Seconds from the first frame, [T]."""
+        """Seconds from the recording's start, [T]."""
         return np.arange(len(self.probabilities)) / self.fps
 
     @property

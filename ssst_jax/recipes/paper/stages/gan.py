@@ -14,7 +14,7 @@ from ssst_jax.recipes.paper.networks.gan import LATENT_SIZE, Gan
 from ssst_jax.runtime.types import Params
 from ssst_jax.training.stage import Batch, Metrics, Stage
 
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE = 1e-12  # The least gradient that is divided by.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,10 +54,12 @@ class GanStage(Stage):
         # One pass generates new frames and, for the L1 loss, reconstructs the real ones.
         generated = self.generate(params, jnp.concatenate([z, real_z]) if self.l1_weight else z)
         fake, reconstructed = jnp.split(generated, [len(z)])
-        fake_logits, fooling_logits = _judged(self, params, jitter(fake_key, fake, self.gan_jitter))
+        fake_logits, generator_logits = _shared_logits(
+            self, params, jitter(fake_key, fake, self.gan_jitter)
+        )
         metrics = {
             "discriminator_loss": _bce(real_logits, 1.0) + _bce(fake_logits, 0.0),
-            "generator_loss": _bce(fooling_logits, 1.0),
+            "generator_loss": _bce(generator_logits, 1.0),
         }
         loss = metrics["discriminator_loss"] + metrics["generator_loss"]
         if self.l1_weight:
@@ -67,25 +69,35 @@ class GanStage(Stage):
 
 
 @functools.partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _judged(stage: GanStage, params: Params, images: jax.Array) -> tuple[jax.Array, jax.Array]:
-    """The discriminator's logits twice: one copy trains it, and the other trains the images."""
-    return _judged_forward(stage, params, images)[0]
+def _shared_logits(
+    stage: GanStage, params: Params, images: jax.Array
+) -> tuple[jax.Array, jax.Array]:
+    """The discriminator's logits twice: one copy trains it, and the other the generator.
+
+    Two calls with `stop_gradient` would give the same gradients, from two backward passes.
+    """
+    return _shared_logits_forward(stage, params, images)[0]
 
 
-def _judged_forward(stage: GanStage, params: Params, images: jax.Array) -> tuple[Any, Any]:
+def _shared_logits_forward(stage: GanStage, params: Params, images: jax.Array) -> tuple[Any, Any]:
     logits, pull_back = jax.vjp(lambda *inputs: stage.discriminate(*inputs)[0], params, images)
     return (logits, logits), pull_back
 
 
-def _judged_backward(stage: GanStage, pull_back: Any, gradients: Any) -> tuple[Params, jax.Array]:
-    """One pass serves both. An image moves only its own logit, so its gradient can be rescaled."""
-    own, fooling = gradients
-    own = jnp.where(abs(own) < _NEGLIGIBLE, _NEGLIGIBLE, own)
-    params, images = pull_back(own)
-    return params, images * (fooling / own)[:, None, None, None]
+def _shared_logits_backward(
+    stage: GanStage, pull_back: Any, gradients: Any
+) -> tuple[Params, jax.Array]:
+    """Runs the discriminator's backward pass, and rescales it for the generator.
+
+    Each image affects only its own logit, so its gradient is proportional to that logit's.
+    """
+    discriminator, generator = gradients
+    discriminator = jnp.where(abs(discriminator) < _NEGLIGIBLE, _NEGLIGIBLE, discriminator)
+    params, images = pull_back(discriminator)
+    return params, images * (generator / discriminator)[:, None, None, None]
 
 
-_judged.defvjp(_judged_forward, _judged_backward)
+_shared_logits.defvjp(_shared_logits_forward, _shared_logits_backward)
 
 
 def _bce(logits: jax.Array, target: float) -> jax.Array:
