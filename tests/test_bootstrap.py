@@ -23,3 +23,10 @@ def test_a_groups_videos_are_drawn_together():
     assert paired_interval(repeated, 0 * repeated, [*range(8)] * 5) == pytest.approx(alone)
     assert paired_interval(repeated, 0 * repeated)[1] > alone[1] + 1
     assert np.isnan(paired_interval(gains, 0 * gains, [3] * 8)[1])
+
+
+@pytest.mark.parametrize("videos", [3, 5])
+def test_intervals_over_few_videos_cover_the_truth(videos):
+    samples = np.random.default_rng(videos).normal(2, 5, (300, 1, videos))
+    intervals = np.array([paired_interval(gains, 0 * gains) for gains in samples])
+    assert 0.91 < np.mean((intervals[:, 1] < 2) & (intervals[:, 2] > 2)) < 0.98

@@ -77,7 +77,7 @@ def test_evaluate_on_other_data_matches_names_and_skips_training_videos(
 
 
 def test_names_stay_text_in_the_report(ssst, tmp_path):
-    phases = ("<script>x</script>", "$a^$ & b", "切开")
+    phases = ("<script>x</script>", "$a^$ & b", "切\x01开")
     for seed, name in enumerate(["<img src=x>", "b"]):
         write_operation(tmp_path / f"in/{name}.mp4", seed, phases=phases)
     data = ["--source", tmp_path / "in", "--test_videos=<img src=x>"]
@@ -86,7 +86,7 @@ def test_names_stay_text_in_the_report(ssst, tmp_path):
     assert "<script>" not in page and "<img src=x>" not in page
     assert "&lt;img src=x&gt;" in page
     figure = ElementTree.parse(tmp_path / "w/figures/confusion.svg").getroot()
-    assert set(phases) <= set(figure.itertext())
+    assert {*phases[:2], "切 开"} <= set(figure.itertext())
 
 
 def test_a_phase_keeps_its_colour_across_data_sets():
@@ -141,7 +141,7 @@ def test_shipped_flag_files_parse(path):
         (["train", "--flagfile=missing"], "missing"),
         (["prepare", "videos"], "'videos' is not a flag"),
         (["prepare", "--source=missing"], "missing: no such folder"),
-        (["prepare", "--source=missing", "--dataset=folder", "--fps=0"], "sampling rate"),
+        (["prepare", "--source=.", "--dataset=folder", "--fps=0"], "sampling rate"),
         (["compare", "--workdir=w", "--models=best"], "choose from spatio_temporal"),
         (["predict", "--model=w", "--out=o"], "at least one video"),
     ],

@@ -19,19 +19,20 @@ def write_own(path):
 
 
 def test_a_folder_replaces_its_own_files_even_after_a_move(tmp_path):
-    OutputFolder(tmp_path / "first").write("a/b.txt", ["old"])
+    OutputFolder(tmp_path / "first").write({"a/b.txt": "old"})
     folder = OutputFolder((tmp_path / "first").rename(tmp_path / "second"))
-    assert folder.write("a/b.txt", ["new"]).read_text() == "new"
+    folder.write({"a/b.txt": "new"})
+    assert (folder.path / "a/b.txt").read_text() == "new"
     (folder.path / "a/b.txt").write_text("old")  # What it once wrote is now someone's edit.
     with pytest.raises(UserError, match=r"b\.txt: it was edited"):
-        folder.write("a/b.txt", ["newer"])
+        folder.write({"a/b.txt": "newer"})
     folder.remove("a/b.txt")
     assert [path.read_text() for path in (folder.path / "a").iterdir()] == ["old"]
 
 
 def test_an_interrupted_write_leaves_a_file_that_is_still_its_own(tmp_path, monkeypatch):
     folder, replacing = OutputFolder(tmp_path), files.replacing
-    folder.write("a", ["first"])
+    folder.write({"a": "first"})
 
     def failing_once_in_place(path):
         if (tmp_path / "a").read_text() == "second":
@@ -40,8 +41,9 @@ def test_an_interrupted_write_leaves_a_file_that_is_still_its_own(tmp_path, monk
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(files, "replacing", failing_once_in_place)
-        folder.write("a", ["second"])
-    assert folder.write("a", ["third"]).read_text() == "third"
+        folder.write({"a": "second"})
+    folder.write({"a": "third"})
+    assert (folder.path / "a").read_text() == "third"
 
 
 @pytest.mark.parametrize("name", [*RESULTS, "run.json"])
@@ -92,3 +94,31 @@ def test_corrections_are_kept_and_train_as_the_message_says(ssst, trained, sourc
     table.rename(folder / "unlabelled.csv")
     assert "0:38      100%  0 1\n" in ssst("prepare", "--source", folder)
     ssst(*predict)
+
+
+def test_an_edited_caption_keeps_its_recordings_outputs_together(ssst, trained, source, tmp_path):
+    predict = ["predict", "--model", trained, "--out", tmp_path, source / "c.mp4"]
+    ssst(*predict)
+    write_own(tmp_path / "c_pred.vtt")
+    before = {path: path.read_bytes() for path in tmp_path.glob("c_*")}
+    assert "c_pred.vtt: it was edited" in ssst(*predict, "--offline", fails=True)
+    assert {path: path.read_bytes() for path in tmp_path.glob("c_*")} == before
+
+
+def test_export_replaces_no_folder_by_a_roundabout_path(ssst, trained, tmp_path):
+    own = write_own(tmp_path / "model/notes.txt")
+    out = tmp_path / "typo/../model"
+    assert "left as it is" in ssst("export", "--model", trained, "--out", out, fails=True)
+    assert own.read_text() == "mine"
+
+
+def test_other_programs_checkpoints_are_passed_over_and_a_begun_run_is_not(
+    ssst, source, trained, tmp_path
+):
+    workdir = shutil.copytree(trained, tmp_path / "w")
+    own = write_own(workdir / "other/checkpoints/1000/weights")
+    flags = ["--source", source, "--workdir", workdir, "--test_videos=c", *SMALL]
+    ssst("train", *flags, "--stage=gan")
+    assert own.read_text() == "mine"
+    (workdir / "run.json").unlink()
+    assert "holds a training run" in ssst("compare", *flags, fails=True)

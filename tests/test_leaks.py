@@ -89,3 +89,16 @@ def test_a_phase_that_training_lacks_is_named_or_refused(ssst, quick, tmp_path):
     assert "looks like another name" in ssst("train", *flags, "--test_videos=y", fails=True)
     assert "looks like another name" in ssst("compare", *flags, "--folds=2", fails=True)
     assert not (tmp_path / "refused").exists()
+
+
+def test_another_part_of_a_training_video_is_not_unseen(ssst, trained_dinov2, source, tmp_path):
+    write_operation(tmp_path / "in/op_part2.mp4", 40)
+    write_operation(tmp_path / "in/new.mp4", 41)
+    for suffix in ("mp4", "csv"):
+        shutil.copy(source / f"a.{suffix}", tmp_path / f"in/op_part1.{suffix}")
+    data, evaluate = ["--source", tmp_path / "in"], ["evaluate", "--model", trained_dinov2]
+    assert "groups: op_part1, op_part2." in ssst(*evaluate, *data, "--out", tmp_path)
+    adapt = ["--init_from", trained_dinov2, "--workdir", tmp_path / "w", "--test_videos=op_part2"]
+    assert "was trained on op_part2" in ssst("train", *data, *adapt, fails=True)
+    (table := tmp_path / "groups.csv").write_text("video,group\na,x\nb,y\nc,x\nunlabelled,z")
+    assert "trained on a, of one group" in ssst(*evaluate, "--group_by", table, fails=True)

@@ -123,7 +123,7 @@ def test_a_video_named_like_the_overlay_is_kept(predict, source, tmp_path):
         source / "c.mp4", "--overlay", out=tmp_path, fails=True
     )
     assert own.read_bytes() == (source / "a.mp4").read_bytes()
-    assert "c_pred.mp4" not in (tmp_path / "c_review.html").read_text()
+    assert visible(tmp_path) == [own]
     assert "rename it" in predict(own, fails=True)
 
 
@@ -134,7 +134,7 @@ def test_failures_to_read_or_write_lose_no_other_recording(predict, source, tmp_
     message = predict(*videos, fails=True)
     for part in ("out/a_pred.vtt", "bad.mp4: not a readable", "gone.mp4: no such", "3 of 4"):
         assert part in message
-    kept = {"a_pred.csv", "a_probabilities.csv", "a_pred.vtt", *(f"c{end}" for end in ENDINGS)}
+    kept = {"a_pred.vtt", *(f"c{end}" for end in ENDINGS)}
     assert {path.name for path in visible(tmp_path / "out")} == kept
 
 

@@ -84,6 +84,7 @@ def test_predictions_follow_the_stored_constants(ssst, release, recipe, constant
 @pytest.mark.parametrize("recipe", ["paper", "dinov2"])
 def test_a_model_scores_the_same_and_its_old_results_are_kept(ssst, release, recipe):
     expected, report = accuracies(recipe), Path(recipe, "report.html").read_text()
+    ssst("predict", "--model", recipe, "--out", recipe, "source/a.mp4")
     ssst("evaluate", "--model", recipe)
     assert accuracies(recipe) == expected
     assert Path(recipe, "results.superseded1/report.html").read_text() == report

@@ -13,6 +13,7 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_bool("show_frames", False, "Puts patients' frames in the report.", values)
     options.define_data(values, fps=False)
     options.define_test_videos(values, "the other data's test split, or else all of it")
+    options.define_group_by(values)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -20,4 +21,6 @@ def run(values: flags.FlagValues) -> None:
     from ssst_jax.workflows.evaluate import evaluate
 
     other = None if data == DataConfig() else data
-    print(evaluate(model, values.out, other, values.test_videos, values.show_frames))
+    print(
+        evaluate(model, values.out, other, values.test_videos, values.show_frames, values.group_by)
+    )

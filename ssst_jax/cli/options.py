@@ -98,3 +98,12 @@ def data_config(values: flags.FlagValues) -> DataConfig:
 
 def define_test_videos(values: flags.FlagValues, default: str) -> None:
     flags.DEFINE_list("test_videos", [], f"Names to test on. By default, {default}.", values)
+
+
+def define_group_by(values: flags.FlagValues) -> None:
+    text = (
+        "Keeps groups of videos, such as each surgeon's, together in splits, folds and "
+        "intervals. A regular expression whose first group is found in each name, or a table "
+        "with the columns video,group."
+    )
+    flags.DEFINE_string("group_by", None, text, values)

@@ -16,7 +16,7 @@ from ssst_jax.cli import options
 INPUTS = "VIDEO_OR_FOLDER..."
 _SWITCHES = {
     "offline": "Lets each prediction use the whole recording, later samples included.",
-    "challenge": "Also writes m2cai16's <name>_pred.txt, with a row per labelled frame, or per frame.",
+    "challenge": "Also writes m2cai16's <name>_pred.txt, with the label file's rows.",
     "overlay": "Also writes <name>_pred.mp4: the video with a probability bar per phase.",
 }
 

@@ -16,7 +16,7 @@ from ssst_jax.recipes import registry
 def define(values: flags.FlagValues) -> None:
     with section(values, "The run") as group:
         training_flags.define_run(group)
-        text = "Runs one stage alone. The first is the paper's gan, or dinov2's encoder."
+        text = "Runs one of the recipe's stages alone."
         flags.DEFINE_enum("stage", None, registry.stage_names(), text, group)
         text = "Trains a final model on every video, with no test split and no scores."
         flags.DEFINE_bool("all_videos", False, text, group)

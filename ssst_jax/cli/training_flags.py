@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 def define_run(group: flags.FlagValues) -> None:
     options.define_path(group, "workdir", "Where checkpoints, logs and results go.", bucket=True)
-    text = "The paper's method, or the more accurate dinov2."
+    text = "The method. Each one's own flags are listed below."
     flags.DEFINE_enum("recipe", DEFAULT, list(RECIPES), text, group)
 
 
@@ -27,12 +27,7 @@ def define_shared(values: flags.FlagValues) -> None:
         options.define_data(group)
         default = "the source's test split, or else a fifth of the labelled videos"
         options.define_test_videos(group, default)
-        text = (
-            "Keeps groups of videos, such as each surgeon's, together in splits, folds and "
-            "intervals. A regular expression whose first group is found in each name, or a table "
-            "with the columns video,group."
-        )
-        flags.DEFINE_string("group_by", None, text, group)
+        options.define_group_by(group)
     with section(values, "Every recipe") as group:
         _define_fields(group, dataclasses.fields(TrainConfig))
     for name, recipe in RECIPES.items():

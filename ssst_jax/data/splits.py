@@ -107,9 +107,15 @@ def folds(
     return sorted(splits, key=lambda split: pool.index(split.test[0]))
 
 
-def check_no_copies(split: Split) -> None:
-    """Refuses a stored split in which a held-out video has a copy among the training videos."""
+def check_apart(split: Split) -> None:
+    """Refuses a stored split in which a held-out video's copy, or another of its group, trained."""
     held_out = split.test + split.validation
+    apart = _apart_from(held_out, split.train)
+    if leaked := some(operation.name for operation in split.train if operation not in apart):
+        raise UserError(
+            f"The model trained on {leaked}, of one group with a held-out video, so its scores "
+            "would be too high. Train again in a new --workdir, or score other data with --source."
+        )
     _refuse_leaks(fingerprints.copies(held_out + split.train), held_out, split.train)
 
 

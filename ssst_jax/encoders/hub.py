@@ -9,6 +9,7 @@ REMEDY = "Give facebook/dinov2-small, -base or -large, or a folder that holds su
 
 # The commit that the published scores were measured with. Other models follow their main branch.
 _REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+_PUBLISHERS = ("facebook/", "google/", "timm/")
 
 
 def fetch(name: str, file: str) -> Path:
@@ -26,3 +27,8 @@ def fetch(name: str, file: str) -> Path:
             f"({type(error).__name__}). Check the name. With no network, copy the model's "
             f"{CONFIG} and {WEIGHTS} into a folder, and give that."
         ) from error
+
+
+def public_name(name: str) -> str:
+    """For an export. Folders may identify people, and any unknown `a/b` could be one."""
+    return name if name.startswith(_PUBLISHERS) else Path(name).name

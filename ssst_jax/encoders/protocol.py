@@ -42,7 +42,7 @@ class Encoder(abc.ABC):
 class PretrainedEncoder(Encoder):
     """One that `--encoder` can load. It follows `--precision`, and its features are cached."""
 
-    # One frame per core is a vision transformer's fastest way, and just what a stream computes.
+    # Larger batches gain little, and with one frame a file and a stream round alike.
     CPU_BATCH: ClassVar[int] = 1
 
     @classmethod

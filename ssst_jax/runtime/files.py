@@ -55,7 +55,7 @@ def on_bucket(path: epath.PathLike) -> bool:
 
 
 def resolved(path: epath.PathLike) -> epath.Path:
-    """An absolute path with no links or `..`. epath's own `resolve` makes a bucket's path local."""
+    """An absolute path with no `..`, and links kept. epath's own would make a bucket's local."""
     if not on_bucket(path):
         return epath.Path(path).resolve()
     scheme, key = os.fspath(epath.Path(path)).split("://")

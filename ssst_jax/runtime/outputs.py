@@ -3,14 +3,14 @@
 import contextlib
 import hashlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 
 from etils import epath
 
 from ssst_jax.runtime import files
 from ssst_jax.runtime.errors import UserError
 
-LEDGER = ".ssst"  # A hidden folder with each output's checksum, in a file apiece.
+_LEDGER = ".ssst"  # A hidden folder with each output's checksum, in a file apiece.
 
 
 class OutputFolder:
@@ -50,11 +50,14 @@ class OutputFolder:
             self._record(name, new + old)
         self._record(name, new)
 
-    def write(self, name: str, lines: Iterable[str]) -> epath.Path:
-        with self.replacing(name) as unfinished, unfinished.open("w") as file:
-            for line in lines:
-                file.write(line)
-        return self.path / name
+    def write(self, texts: Mapping[str, str]) -> None:
+        """Writes each file, unless any one of them would replace something that must be kept."""
+        for name, text in texts.items():
+            if (path := self.path / name).exists() and path.read_bytes() != text.encode():
+                self.check_replaceable(name)
+        for name, text in texts.items():
+            with self.replacing(name) as unfinished:
+                unfinished.write_bytes(text.encode())
 
     def remove(self, name: str) -> None:
         """Deletes the file if it is unedited, and otherwise leaves it."""
@@ -64,7 +67,7 @@ class OutputFolder:
 
     def _entry(self, name: str) -> epath.Path:
         """Named by a hash, so that no search for outputs finds it."""
-        return self.path / LEDGER / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
+        return self.path / _LEDGER / hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
 
     def _record(self, name: str, checksums: bytes) -> None:
         with files.replacing(self._entry(name)) as unfinished:
@@ -72,5 +75,8 @@ class OutputFolder:
 
 
 def _checksum(path: epath.Path) -> bytes:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest().encode() + b"\n"
+    digest = hashlib.sha256()
+    with path.open("rb") as file:  # A bucket's file may lack the `readinto` of `file_digest`.
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest().encode() + b"\n"

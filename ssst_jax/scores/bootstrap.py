@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from ssst_jax.scores.metrics import defined_mean
 
@@ -12,7 +13,7 @@ RESAMPLES = 10_000
 def paired_interval(
     ours: np.ndarray, theirs: np.ndarray, groups: Sequence[int] | None = None
 ) -> tuple[float, float, float]:
-    """A difference in score, and its 95% percentile bootstrap interval over videos.
+    """A difference in score, and its 95% bootstrap interval over videos.
 
     Both arrays are [seeds, V] or [seeds, V, K]. Each resample takes the same videos on both
     sides, and scores them as the strict protocol does. Videos with one number in `groups` [V]
@@ -31,5 +32,14 @@ def paired_interval(
         return defined_mean(per_phase, axis=-1).mean(axis=0)
 
     differences = scored(ours) - scored(theirs)
-    low, high = np.percentile(differences[1:], [2.5, 97.5]) if count > 1 else (np.nan, np.nan)
-    return float(differences[0]), float(low), float(high)
+    difference = float(differences[0])
+    if count < 2:
+        return difference, np.nan, np.nan
+    margins = np.percentile(differences[1:], [2.5, 97.5]) - difference
+    low, high = (difference + _widening(count) * margins).clip(-100, 100).tolist()
+    return difference, low, high
+
+
+def _widening(count: int) -> float:
+    """The t interval's width over the percentile interval's, which is too narrow for few draws."""
+    return (count / (count - 1)) ** 0.5 * special.stdtrit(count - 1, 0.975) / special.ndtri(0.975)

@@ -1,6 +1,9 @@
 """Every orbax call. One process saves and loads NumPy arrays, which open on any devices."""
 
+import contextlib
+import sys
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -17,12 +20,15 @@ def save(path: epath.Path, parts: dict[str, Any], metadata: dict[str, Any]) -> N
     options = v0.CompositeOptions(multiprocessing_options=alone)
     composite = v0.CompositeCheckpointHandler(composite_options=options, **handlers)
     arguments = v0.args.Composite(**{name: v0.args.PyTreeSave(parts[name]) for name in parts})
-    with v0.Checkpointer(composite, multiprocessing_options=alone) as checkpointer:
+    with (
+        _quiet_failure(),
+        v0.Checkpointer(composite, multiprocessing_options=alone) as checkpointer,
+    ):
         checkpointer.save(path, arguments, force=True, custom_metadata=metadata)
 
 
 def load(path: epath.Path, parts: dict[str, Any]) -> dict[str, Any]:
-    with _alone():
+    with _quiet_failure(), _alone():
         return {
             name: ocp.load(path, like, checkpointable_name=name) for name, like in parts.items()
         }
@@ -38,6 +44,23 @@ def checksums(parts: dict[str, Any]) -> dict[str, int]:
         for leaf in jax.tree.leaves(tree):
             found[name] = zlib.crc32(np.ascontiguousarray(leaf).data, found[name])
     return found
+
+
+@contextlib.contextmanager
+def _quiet_failure() -> Iterator[None]:
+    """Hides one unraisable error, "Event loop is closed", during the block and after it fails.
+
+    When one array fails, orbax closes its loop, and each unfinished one would print a traceback.
+    """
+    before = sys.unraisablehook
+
+    def hook(error: Any) -> None:
+        if str(error.exc_value) != "Event loop is closed":
+            before(error)
+
+    sys.unraisablehook = hook
+    yield
+    sys.unraisablehook = before
 
 
 def _alone() -> ocp.Context:

@@ -3,6 +3,7 @@
 The numbers here are what each version's code used. They must not follow today's defaults.
 """
 
+import re
 from typing import Any
 
 from etils import epath
@@ -36,11 +37,11 @@ def migrated(metadata: dict[str, Any], path: epath.Path) -> dict[str, Any]:
     if metadata["format_version"] > FORMAT_VERSION:
         raise UserError(f"{path}: saved by a newer ssst-jax. Upgrade to open it.")
     if metadata["format_version"] == 1:
-        return metadata | {"record": _from_v1(metadata["record"], _v1_encoder_folder(path))}
+        return metadata | {"record": _from_v1(metadata["record"], path)}
     return metadata
 
 
-def _from_v1(record: dict[str, Any], encoder_folder: str) -> dict[str, Any]:
+def _from_v1(record: dict[str, Any], path: epath.Path) -> dict[str, Any]:
     """Version 1 read its constants from the code, and knew its encoder by checksum alone."""
     record = dict(record)
     recipe, checksum = record["settings"]["recipe"], record.pop("encoder_checksum")
@@ -48,25 +49,26 @@ def _from_v1(record: dict[str, Any], encoder_folder: str) -> dict[str, Any]:
     while first["parent"]:
         first = first["parent"]
     if checksum is not None:
-        checkpoint = f"{encoder_folder}/checkpoints/{first['steps']}"
+        checkpoint = f"{_v1_encoder_folder(path)}/checkpoints/{first['steps']}"
         source = {"checkpoint": checkpoint, "checksum": checksum}
+    cross_fitted = recipe == "dinov2" and record["labels_digest"] is not None
     return record | {
         "constants": _V1_CONSTANTS[recipe] if record["stage"] == "classifier" else {},
         "encoder": V1_ENCODERS[recipe],
         "encoder_source": source,
-        "groups": [],
+        "groups": list(range(len(record["train"]))) if cross_fitted else [],  # Each video alone.
         "fingerprints": [],  # Its digests still tell exact copies.
         "absent_phases": [],
-        "parent": record["parent"] and _from_v1(record["parent"], encoder_folder),
-        "origin": record["origin"] and _from_v1(record["origin"], encoder_folder),
+        "parent": record["parent"] and _from_v1(record["parent"], path),
+        "origin": record["origin"] and _from_v1(record["origin"], path),
     }
 
 
 def _v1_encoder_folder(path: epath.Path) -> str:
-    """It lay beside the stage's folder, except that a comparison kept a frozen one at its top."""
+    """`encoder/` was the stage's sibling, but a comparison kept a frozen one at its top."""
     home = resolved(path).parent.parent.parent
-    if not (home / "encoder").exists():
-        for depth, fold in ((2, home.parent), (4, home.parent.parent.parent)):
-            if fold.name.startswith("fold"):
-                return "../" * depth + "encoder"
+    for depth in (2, 4):  # A shared stage lies in `fold1/seed0/`, and a model's two folders down.
+        folders = home.parts[-depth:]
+        if re.fullmatch(r"fold\d+/seed\d+(/labelled_.*)?", "/".join(folders)):
+            return "encoder" if (home / "encoder").exists() else "../" * depth + "encoder"
     return "encoder"

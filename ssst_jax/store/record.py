@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any, Self
 
+from ssst_jax.data import groups
 from ssst_jax.data.copies import fingerprints
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.video.preprocess import Preprocessing
@@ -73,8 +74,10 @@ class Record:
         return set(self.train.values()).union(*earlier)
 
     def trained_on(self, operations: Sequence[Operation]) -> list[Operation]:
-        """Those of the operations that have fed these parameters, or are copies of such."""
-        return fingerprints.seen(operations, [*self.seen, *self._all_fingerprints()])
+        """Those of the operations that have fed these parameters, with their copies and groups."""
+        known = [*self.seen, *self._all_fingerprints()]
+        trained = set(map(groups.key, fingerprints.seen(operations, known)))
+        return [operation for operation in operations if groups.key(operation) in trained]
 
     def _all_fingerprints(self) -> list[str]:
         return self.fingerprints + (self.origin._all_fingerprints() if self.origin else [])

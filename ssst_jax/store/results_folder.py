@@ -9,7 +9,7 @@ from typing import Any
 from etils import epath
 
 from ssst_jax.runtime.files import children
-from ssst_jax.runtime.outputs import LEDGER, OutputFolder
+from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
 from ssst_jax.store.stage_folder import superseded
@@ -41,11 +41,12 @@ class ResultsFolder:
     @on_lead
     def replace(self, texts: Mapping[str, str]) -> None:
         """Writes these files, and removes earlier results that would pass for part of them."""
-        outputs, earlier = OutputFolder(self.path), (METRICS, COMPARISON, REPORT, *self._figures())
+        outputs, earlier = OutputFolder(self.path), (METRICS, REPORT, *self._figures())
         if self._predates_ledger():
-            self._set_aside([name for name in earlier if (self.path / name).exists()])
-        for name, text in texts.items():
-            outputs.write(name, [text])
+            self._set_aside(
+                [name for name in (COMPARISON, *earlier) if (self.path / name).exists()]
+            )
+        outputs.write(texts)
         for name in set(earlier) - texts.keys():
             outputs.remove(name)
 
@@ -55,8 +56,10 @@ class ResultsFolder:
 
     def _predates_ledger(self) -> bool:
         """Whether it holds results with no checksums, which therefore may have been edited."""
-        ours = any("about" in self.read(name) for name in (METRICS, COMPARISON))
-        return ours and not (self.path / LEDGER).exists()
+        written = OutputFolder(self.path).was_written
+        return any(
+            "about" in self.read(name) and not written(name) for name in (METRICS, COMPARISON)
+        )
 
     def _set_aside(self, names: list[str]) -> None:
         aside = superseded(self.path / "results")

@@ -6,6 +6,7 @@ import itertools
 import json
 import os
 import re
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from etils import epath
@@ -66,9 +67,10 @@ class StageFolder:
         """The rows logged up to a step, less any that cannot be read."""
         rows = []
         for line in self.log.read_bytes().splitlines() if self.log.exists() else []:
-            with contextlib.suppress(ValueError):
-                rows.append(json.loads(line))
-        return [row for row in rows if row["step"] <= last_step]
+            with contextlib.suppress(ValueError, KeyError, TypeError):
+                if (row := json.loads(line))["step"] <= last_step:
+                    rows.append(row)
+        return rows
 
     @on_lead
     def set_aside(self) -> None:
@@ -86,13 +88,17 @@ class StageFolder:
                 entry.rmtree()
 
     def _needed_encoders(self) -> set[epath.Path]:
-        needed = set()
-        for sibling in children(self.path.parent):
-            with contextlib.suppress(UserError, OSError):  # What cannot be read needs nothing.
-                latest = StageFolder(sibling).latest()
-                if latest and latest.record.encoder_source:
-                    needed.add(resolved(latest.encoder_holder().path))
-        return needed
+        home = self.path.parent
+        sources = (found.record.encoder_source for found in latest_in(children(home)))
+        return {resolved(home / source.checkpoint) for source in sources if source}
+
+
+def latest_in(folders: Iterable[epath.Path]) -> Iterator[Checkpoint]:
+    """The newest checkpoint of each folder that has a readable one. The rest may be anyone's."""
+    for folder in folders:
+        with contextlib.suppress(UserError, OSError):
+            if found := StageFolder(folder).latest():
+                yield found
 
 
 def superseded(path: epath.Path) -> epath.Path:

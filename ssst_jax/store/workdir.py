@@ -21,7 +21,7 @@ from ssst_jax.runtime.processes import on_lead
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.results_folder import METRICS, ResultsFolder
 from ssst_jax.store.run import Run
-from ssst_jax.store.stage_folder import StageFolder
+from ssst_jax.store.stage_folder import StageFolder, latest_in
 
 CLASSIFIER = "classifier"  # Every recipe's last stage, whose checkpoints are models.
 
@@ -61,9 +61,8 @@ class Workdir:
 
             @on_lead
             def claim() -> None:
-                self._check_kind(comparison)
+                self._check_holds(recipe, comparison)
                 held.enter_context(locks.exclusive(self.path))
-                self._check_recipe(recipe)
 
             claim()
             yield
@@ -77,26 +76,21 @@ class Workdir:
         own, in_fold = self.path / "run.json", self.path.parent.name.startswith("labelled_")
         return Run.read(own.parents[2] / own.name if in_fold and not own.exists() else own)
 
-    def _check_kind(self, comparison: bool) -> None:
+    def _check_holds(self, recipe: str, comparison: bool) -> None:
         if not comparison and self.is_comparison:
             raise UserError(f"{self} holds a comparison. Choose another --workdir.")
-        if (self.path / "run.json").exists():
+        if has_run := (self.path / "run.json").exists():
             self.read_run()  # Someone's own file of that name must not be replaced.
-            if comparison:
-                raise UserError(f"{self} holds a training run. Choose another --workdir.")
-
-    def _check_recipe(self, recipe: str) -> None:
-        folders = children(self.path)
-        if self.is_comparison:
-            folders += [*self.path.glob("fold1/*/*"), *self.path.glob("fold1/*/*/*/*")]
-        for folder in folders:
-            with contextlib.suppress(PermissionError):  # Such as a volume's lost+found.
-                found = StageFolder(folder).latest()
-                if found and found.record.recipe != recipe:
-                    raise UserError(
-                        f"{self} holds another recipe's run. Give --recipe={found.record.recipe}, "
-                        "or a new --workdir."
-                    )
+        records = [found.record for found in latest_in(children(self.path))]
+        if comparison and (has_run or any(record.train for record in records)):
+            raise UserError(f"{self} holds a training run. Choose another --workdir.")
+        for pattern in ("fold1/*/*", "fold1/*/*/*/*") if self.is_comparison else ():
+            records += [found.record for found in latest_in(self.path.glob(pattern))]
+        if others := {record.recipe for record in records} - {recipe}:
+            raise UserError(
+                f"{self} holds another recipe's run. Give --recipe={min(others)}, "
+                "or a new --workdir."
+            )
 
 
 @on_lead

@@ -40,8 +40,6 @@ def check_resumable(saved: Checkpoint, wanted: Record) -> None:
         differences = ["--trainable=all was " + ("given" if saved.record.train else "not given")]
     if saved.record.labels_digest != wanted.labels_digest and not differences:
         differences.append("the labels have changed")
-    if saved.record.groups not in ([], wanted.groups) and not differences:
-        differences.append("the videos were grouped in another way")
     if wanted.steps < saved.step:
         differences.append(
             f"it is at step {saved.step}, past --{wanted.stage}_steps={wanted.steps}"
@@ -83,6 +81,8 @@ def _differences(saved: Record, wanted: Record, names: Iterable[str]) -> list[st
     elif saved.frames_digest != wanted.frames_digest:
         changed = sorted({name for name, _ in saved.train.items() ^ wanted.train.items()})
         found.append(f"the training videos differ in {some(changed) or 'order'}")
+    elif wanted.groups and any(r.groups not in ([], wanted.groups) for r in saved.lineage):
+        found.append("the videos were grouped in another way")
     if saved.labels_digest and saved.task.phases != wanted.task.phases:
         found.append(f"the phases were {', '.join(saved.task.phases)}")
     return found

@@ -39,13 +39,6 @@ class Stage(abc.ABC):
     """Subclasses are frozen dataclasses of hyperparameters, so `jit` can take them as static."""
 
     @classmethod
-    def flags(cls) -> tuple[str, ...]:
-        """The fields that are settings, and that a resumed run must repeat."""
-        return tuple(
-            f for f in inspect.get_annotations(cls) if f not in ("phase_count", "precision")
-        )
-
-    @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
         """The stage whose fields have the values that `settings` gives under their names."""
         return cls(

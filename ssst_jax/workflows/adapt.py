@@ -1,12 +1,13 @@
 """What `--init_from` takes from a trained model, and what it refuses."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from etils import epath
 
 from ssst_jax.data.config import DataConfig
+from ssst_jax.data.operation import Operation
 from ssst_jax.data.splits import Split
 from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.runtime.errors import UserError, some
@@ -33,15 +34,18 @@ def adapted(
     return {**given, **kept}, dataclasses.replace(data, fps=fps)
 
 
-def origin_of(model: epath.Path, workdir: Workdir, split: Split, fps: float) -> Checkpoint:
+def origin_of(
+    model: epath.Path, workdir: Workdir, operations: Sequence[Operation], split: Split, fps: float
+) -> Checkpoint:
     origin = find_checkpoint(model)
     if resolved(workdir.path) == (resolved(model) if origin.exported else Workdir.of(origin).path):
         raise UserError(f"{workdir} is the model to adapt. Choose another --workdir.")
     _check_rate(model, origin.record, fps)
-    if seen := [op.name for op in origin.record.trained_on(split.test + split.validation)]:
+    held_out = {operation.name for operation in split.test + split.validation}
+    if seen := [op.name for op in origin.record.trained_on(operations) if op.name in held_out]:
         raise UserError(
-            f"{model} was trained on {some(seen)}, which would now score it. Choose other "
-            "--test_videos, or give --all_videos."
+            f"{model} was trained on {some(seen)}, or on a copy or another of the same group. "
+            "Choose other --test_videos, or give --all_videos."
         )
     return origin
 

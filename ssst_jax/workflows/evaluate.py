@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from etils import epath
 
-from ssst_jax.data import splits
+from ssst_jax.data import groups, splits
 from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
 from ssst_jax.data.operation import Operation, Task
@@ -35,25 +35,26 @@ def evaluate(
     other: DataConfig | None = None,
     test_videos: Sequence[str] = (),
     show_frames: bool = False,
+    group_by: str | None = None,
 ) -> Outcome:
     """Scores a model on its own test videos, or on `other` data."""
     checkpoint = find_checkpoint(model)
     workdir = Workdir.of(checkpoint)
     if other:
-        return _evaluate_other(checkpoint, other, test_videos, out, show_frames)
+        return _evaluate_other(checkpoint, other, test_videos, out, show_frames, group_by)
     if test_videos:
         raise UserError("--test_videos chooses among other data. Give --source with it.")
     if checkpoint.exported or not (run := workdir.read_run()).test:
         raise UserError(f"{model}: it has no test videos of its own. Give some with --source.")
     data = PreparedData(run.data_folder)
-    split, record = run.split(data.operations), checkpoint.record
+    split, record = run.split(groups.assign(data.operations, group_by)), checkpoint.record
     trained_on = {operation.name: operation.digest for operation in split.train}
     if not record.train.items() <= trained_on.items() or data.task.phases != record.task.phases:
         raise UserError(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
             "used. Train the classifier again, or give --source."
         )
-    splits.check_no_copies(split)
+    splits.check_apart(split)
     return report(checkpoint, split, run.notices, _results_folder(checkpoint, out), show_frames)
 
 
@@ -74,15 +75,19 @@ def _evaluate_other(
     test_videos: Sequence[str],
     out: epath.Path | None,
     show_frames: bool,
+    group_by: str | None,
 ) -> Outcome:
     record = checkpoint.record
     if checkpoint.exported and not out:
         raise UserError("An exported model has no workdir for the results. Give --out.")
     data = prepare(dataclasses.replace(config, fps=record.task.fps), as_default=False)
-    labelled = [operation for operation in data.operations if operation.labelled]
+    operations = groups.assign(data.operations, group_by)
+    labelled = [operation for operation in operations if operation.labelled]
     given = [operation for operation in labelled if operation.split == "test"]
-    chosen = splits.named(data.operations, test_videos) or given or labelled
-    seen = record.trained_on(chosen)
+    chosen, seen = (
+        splits.named(operations, test_videos) or given or labelled,
+        record.trained_on(operations),
+    )
     unseen = [operation for operation in chosen if operation not in seen]
     if not unseen:
         raise UserError(
@@ -90,8 +95,9 @@ def _evaluate_other(
             "train on. Add labels, or choose other --test_videos."
         )
     notices = []
-    if names := some(operation.name for operation in seen):
-        notices.append(f"Left out, because the model trained on them: {names}.")
+    if names := some(operation.name for operation in chosen if operation in seen):
+        grouped = ", or on their groups" if any(operation.group for operation in seen) else ""
+        notices.append(f"Left out, because the model trained on them{grouped}: {names}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
     name = f"{resolved(config.source or data.folder).stem}_{data.folder.parent.name}"
     results = _results_folder(checkpoint, out, name)
@@ -136,11 +142,12 @@ def report(
 
 
 def _untrained_phases(record: Record, split: splits.Split) -> Phases:
-    """With other data there are no training videos, but the record tells what they lacked."""
-    if split.train:
-        return split.untrained_phases(record.task)
-    scored = zip(record.task.phases, phase_counts(split.test, record.task), strict=True)
-    return tuple(phase for phase, count in scored if count and phase in record.absent_phases)
+    """Those that are scored, but that the split's training labels or the model's own lacked."""
+    absent = record.absent_phases + list(split.untrained_phases(record.task) if split.train else ())
+    counts = phase_counts(split.test + split.validation, record.task)
+    return tuple(
+        p for p, count in zip(record.task.phases, counts, strict=True) if count and p in absent
+    )
 
 
 @on_lead

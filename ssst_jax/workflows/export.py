@@ -1,10 +1,10 @@
 """Writes a model as one orbax checkpoint, with its encoder and without the optimiser's state."""
 
 import dataclasses
-from pathlib import PurePath
 
 from etils import epath
 
+from ssst_jax.encoders import hub
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import children, resolved
 from ssst_jax.store.checkpoint import Checkpoint
@@ -19,9 +19,9 @@ def export(model: epath.Path, out: epath.Path) -> None:
             f"{model}: its classifier stopped at step {checkpoint.step} of "
             f"{checkpoint.record.steps}. Finish it, or give --model={checkpoint.path}."
         )
+    out = resolved(out)  # First, so that the folder that is checked is the one that is written.
     if children(out) or (out.exists() and not out.is_dir()):
         raise UserError(f"{out} exists, and is left as it is. Give a new folder as --out.")
-    out = resolved(out)
     if out == epath.Path().resolve() or (out.parent.name == "checkpoints" and out.name.isdecimal()):
         raise UserError(f"{out} is in use. Give a new folder, such as --out=model.")
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -30,10 +30,10 @@ def export(model: epath.Path, out: epath.Path) -> None:
 
 
 def _anonymous(record: Record) -> Record:
-    """Videos' names and folders may identify people. Digests stay, to tell unseen videos."""
+    """Videos' names and folders may identify people. Fingerprints stay, to tell unseen videos."""
     settings = dict(record.settings)
-    if (encoder := settings.get("encoder")) and not encoder.startswith("facebook/"):
-        settings["encoder"] = PurePath(encoder).name
+    if "encoder" in settings:
+        settings["encoder"] = hub.public_name(settings["encoder"])
     return dataclasses.replace(
         record,
         settings=settings,

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
 from etils import epath
@@ -98,25 +98,27 @@ def _write(
 ) -> Iterator[epath.Path]:
     out, (first, *others) = OutputFolder(config.out), recording.media
     videos = [] if others or first.archive else [first.location]
-    texts: dict[str, Iterable[str]] = {
-        corrections.INTERVALS: [prediction.timeline.to_csv()],
-        ByProduct.PROBABILITIES: tables.probabilities(prediction),
-        ByProduct.CAPTIONS: [subtitles.webvtt(prediction)],
-        ByProduct.TIMELINE: [picture.picture(prediction)],
+    texts = {
+        corrections.INTERVALS: prediction.timeline.to_csv(),
+        ByProduct.PROBABILITIES: "".join(tables.probabilities(prediction)),
+        ByProduct.CAPTIONS: subtitles.webvtt(prediction),
+        ByProduct.TIMELINE: picture.picture(prediction),
     }
     if config.challenge:
         truth = labelled_frames(recording, prediction.clock, config.label_fps)
-        texts["_pred.txt"] = tables.challenge(prediction, truth)
-    page = f"{recording.name}{ByProduct.REVIEW}"
-    for ending, lines in texts.items():
-        yield out.write(f"{recording.name}{ending}", lines)
-    yield out.write(page, [review.page(config.out, prediction, videos, config.offline)])
+        texts["_pred.txt"] = "".join(tables.challenge(prediction, truth))
+    overlay = f"{recording.name}{ByProduct.OVERLAY}"
+    if config.overlay:
+        out.check_replaceable(overlay)
+    texts[ByProduct.REVIEW] = review.page(config.out, prediction, videos, config.offline)
+    out.write(named := {f"{recording.name}{ending}": text for ending, text in texts.items()})
+    yield from (out.path / name for name in named)
     if config.overlay:
         from ssst_jax.reports.recording.overlay import render  # It imports Matplotlib, for fonts.
 
-        out.check_replaceable(name := f"{recording.name}{ByProduct.OVERLAY}")
-        with out.replacing(name) as unfinished:
+        with out.replacing(overlay) as unfinished:
             render(unfinished, prediction, Player(recording, config.label_fps, scratch).displayed())
-        videos.append(config.out / name)
-        out.write(page, [review.page(config.out, prediction, videos, config.offline)])
-        yield out.path / name
+        # Only now may the page play it: a failure would have left an earlier run's in place.
+        page = review.page(config.out, prediction, [*videos, config.out / overlay], config.offline)
+        out.write({f"{recording.name}{ByProduct.REVIEW}": page})
+        yield out.path / overlay

@@ -8,8 +8,8 @@ import numpy as np
 from etils import epath
 
 from ssst_jax.data.builds.prepared import PreparedData
+from ssst_jax.encoders import registry
 from ssst_jax.encoders.views import centre
-from ssst_jax.recipes.paper.config import FRAME_SIZE, IMAGE_SIZE
 from ssst_jax.recipes.paper.inversion import invert
 from ssst_jax.recipes.paper.networks.gan import LATENT_SIZE
 from ssst_jax.recipes.paper.stages.gan import GanStage
@@ -34,13 +34,16 @@ def sample(model: epath.Path, out: Path, frames: Sequence[Path], steps: int, see
         raise UserError(f"Give {MAX_INVERTED} frames at most.")
     checkpoint = find_checkpoint(model, "gan")
     gan, params = GanStage.of(checkpoint.record.settings), jax.device_put(checkpoint.params())
+    encoder = registry.from_json(checkpoint.record.encoder)
     if frames:
         jpegs = [_prepared(frame, checkpoint.record) for frame in frames]
-        real = centre(np.stack([decode_frame(jpeg, FRAME_SIZE) for jpeg in jpegs]), IMAGE_SIZE)
+        real = centre(
+            np.stack([decode_frame(jpeg, encoder.frame_size) for jpeg in jpegs]), encoder.image_size
+        )
         z = invert(gan, params, real, steps)
         panels = {"given": real, "closest generated": gan.generate(params, z)}
     else:
-        real = centre(_training_frames(checkpoint, np.random.default_rng(seed)), IMAGE_SIZE)
+        real = centre(_training_frames(checkpoint, encoder.frame_size, seed), encoder.image_size)
         z = jax.random.normal(jax.random.key(seed), (len(real), LATENT_SIZE))
         panels = {"real": real, "generated": gan.generate(params, z)}
     sheet = side_by_side({title: np.asarray(images) for title, images in panels.items()})
@@ -53,9 +56,10 @@ def _prepared(frame: Path, record: Record) -> bytes:
         return FramePreparer(record.task.preprocessing)(read_image(str(frame), stream))
 
 
-def _training_frames(checkpoint: Checkpoint, rng: np.random.Generator) -> np.ndarray:
-    """A random few, as uint8 [N, 72, 72, 3]."""
+def _training_frames(checkpoint: Checkpoint, size: int, seed: int) -> np.ndarray:
+    """A random few, as uint8 [N, size, size, 3]."""
+    rng = np.random.default_rng(seed)
     data = PreparedData(Workdir.of(checkpoint).read_run().data_folder)
     operations = [op for op in data.operations if op.name in checkpoint.record.train]
     picks = [operations[index] for index in rng.integers(len(operations), size=_SIDE**2)]
-    return np.stack([data.frame(op, int(rng.integers(len(op.labels))), FRAME_SIZE) for op in picks])
+    return np.stack([data.frame(op, int(rng.integers(len(op.labels))), size) for op in picks])

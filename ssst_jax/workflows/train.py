@@ -41,7 +41,7 @@ def train(
         if test_videos is None
         else splits.holdout(operations, test_videos)
     )
-    origin = origin_of(init_from, workdir, split, data.task.fps) if init_from else None
+    origin = origin_of(init_from, workdir, operations, split, data.task.fps) if init_from else None
     stages = recipe.adapted_stages if origin else recipe.stages
     names = (own_stage(recipe, stage),) if stage else stages
     if names[0] not in stages:
@@ -60,7 +60,8 @@ def train(
         checkpoint = _earlier_stage(workdir, stages[: stages.index(names[0]) + 1], config)
         for name in names:
             checkpoint = trainer.run(name, config, workdir.stage(name), parent=checkpoint)
-            if checkpoint.record.train:  # A stage that read no data has not checked the split.
+            # A stage that reads no data accepts any split, so it must not change the recorded one.
+            if checkpoint.record.train:
                 workdir.save_run(Run.of(data.folder, split, notices))
         if checkpoint is None or CLASSIFIER not in names:
             return None

@@ -20,7 +20,10 @@ def write_operations(folder: Path, train: int, test: int, mean_seconds: float) -
     """Renders the operations that `folder` lacks. The same arguments give the same files."""
     stems = [f"train_dataset/workflow_video_{n:02}" for n in range(1, train + 1)]
     stems += [f"test_dataset/test_workflow_video_{n:02}" for n in range(1, test + 1)]
-    write_text(folder / "README.txt", "Synthetic operations in m2cai16's layout. No real data.\n")
+    if not (folder / "README.txt").exists():
+        write_text(
+            folder / "README.txt", "Synthetic operations in m2cai16's layout. No real data.\n"
+        )
     with concurrent.futures.ThreadPoolExecutor(cores()) as pool:
         jobs = [
             pool.submit(_write_operation, folder / stem, seed, mean_seconds)

@@ -15,7 +15,7 @@ from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.recipes.dinov2.moments import Moments
 
 _SHRINKAGE = 6.0  # Divided by the number of labelled videos.
-_RANK_NOISE = 5e-4  # The rank is hardly shrunk, as it has learned from every video.
+_RANK_NOISE = 5e-4  # Shrinks the ranker's score very little: it has learned from every video.
 # A phase that one fold alone shows cannot be held out. New videos are taken to show this share of
 # its in-sample separation.
 _TRANSFER = 1 / 3

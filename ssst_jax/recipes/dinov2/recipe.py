@@ -24,7 +24,7 @@ class Dinov2Recipe(Recipe):
     )
 
     def ablations(self, config: Dinov2Config) -> dict[str, Ablation]:
-        if config.trainable == "all":  # One flag sets both, so it would lose the tuning as well.
+        if config.trainable == "all":  # `no_memory` sets --trainable, and would drop tuning too.
             return {name: each for name, each in ABLATIONS.items() if name != "no_memory"}
         return ABLATIONS
 

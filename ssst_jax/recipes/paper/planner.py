@@ -1,5 +1,6 @@
 """What each of the paper's stages starts from, and trains on."""
 
+import dataclasses
 import functools
 from typing import Any
 
@@ -11,6 +12,7 @@ from ssst_jax.data.mapped import MappedArray
 from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import matches
+from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.paper import predictor
 from ssst_jax.recipes.paper.config import FRAME_SIZE, PaperConfig
 from ssst_jax.recipes.paper.networks.gan import ENCODER
@@ -34,12 +36,12 @@ class PaperPlanner(Planner):
 
     def spec(self, stage: str, config: PaperConfig) -> StageSpec:
         if stage == "gan":
-            return StageSpec(GanStage.flags(), 16 * len(self._corpus))
+            return StageSpec(_flags(GanStage), 16 * len(self._corpus))
         if stage == "sorter":
-            return StageSpec(SorterStage.flags(), 5 * len(self._corpus))
+            return StageSpec(_flags(SorterStage), 5 * len(self._corpus))
         # When the encoder learns, each pass encodes every frame once per place in the window.
         examples = (3 if config.trainable == "all" else 6) * self._labelled_samples
-        flags = *ClassifierStage.flags(), "context_seconds", "prior", "drift"
+        flags = *_flags(ClassifierStage), "context_seconds", "prior", "drift"
         return StageSpec(flags, examples, supervised=True, constants=predictor.CONSTANTS)
 
     def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
@@ -86,6 +88,12 @@ class PaperPlanner(Planner):
             frozen = FrozenEncoder(ENCODER, lambda: params)
             self._last_features = key, FeatureStore(frozen, self._corpus, augmentation_seed=seed)
         return self._last_features[1]
+
+
+def _flags(stage: Any) -> tuple[str, ...]:
+    """The stage's fields that are the recipe's own settings. A resumed run must repeat them."""
+    own = set(PaperConfig.names()) - set(TrainConfig.names())
+    return tuple(field.name for field in dataclasses.fields(stage) if field.name in own)
 
 
 def _fit_normalizer(features: FeatureStore) -> Params:

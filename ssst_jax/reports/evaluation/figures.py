@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -44,7 +45,7 @@ def _drawing(height: float) -> Iterator[Figure]:
 def _svg(figure: Figure) -> str:
     text = io.StringIO()
     figure.savefig(text, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    return text.getvalue()
+    return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text.getvalue())  # Not XML.
 
 
 def distribution(phases: Phases, minutes: Mapping[str, np.ndarray]) -> str:

@@ -6,7 +6,7 @@ from ssst_jax.reports.recording.prediction import Prediction, one_line
 
 
 def webvtt(prediction: Prediction) -> str:
-    """A cue for each stretch of one phase."""
+    """A cue for each segment."""
     cues = (
         f"{number}\n{_stamp(start)} --> {_stamp(end)}\n{html.escape(one_line(name), quote=False)}\n"
         for number, (start, end, name) in enumerate(prediction.intervals(), start=1)
