@@ -2,6 +2,7 @@ import os
 
 os.environ["JAX_PLATFORMS"] = "cpu"
 os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # So that every training test is data-parallel.
+os.environ["XLA_FLAGS"] = "--xla_backend_optimization_level=1"  # Tests mostly wait for compiling.
 
 import hypothesis
 import pytest

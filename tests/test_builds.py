@@ -354,7 +354,8 @@ def test_a_full_disk_gets_a_message_and_loses_nothing(place, ssst, stage):
 def test_a_build_that_a_kill_left_unfinished_is_cleared(place):
     place.correct_a_label()
     code = (
-        "import os, sys; from ssst_jax.data.builds import shards; from ssst_jax.cli.main import run; "
+        "import os, sys; from ssst_jax.data.builds import shards;"
+        "from ssst_jax.cli.main import run;"
         "shards._annotations = lambda *_: os.kill(os.getpid(), 9); run(sys.argv[1:])"
     )
     flags = ["prepare", "--source", place.source, "--data_dir", place.root]

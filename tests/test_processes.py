@@ -97,9 +97,11 @@ def test_four_devices_agree_with_one(start, undisturbed, tmp_path):
     assert_close(tmp_path, undisturbed)
 
 
-def test_two_processes_of_two_devices_agree_with_one(start, undisturbed, tmp_path):
+def test_two_processes_of_two_devices_resume_one_and_agree_with_it(start, undisturbed, tmp_path):
+    shutil.copytree(undisturbed / "gan", tmp_path / "gan", ignore=shutil.ignore_patterns("6"))
     output = finish(start(tmp_path, devices=2, command=(LAUNCH / "local.sh", "2")))
     assert_close(tmp_path, undisturbed)
+    assert "gan: resuming from step 3" in output
     assert output.count("Report:") == 1
     assert [log.count("\n") for log in logs(tmp_path)] == [2, 2, 5]
     ours, theirs = (json.loads((w / "metrics.json").read_text()) for w in (tmp_path, undisturbed))
@@ -120,13 +122,6 @@ def test_dinov2_on_two_processes_agrees_with_one(start, dinov2_flags, trained_di
     )
     assert np.linalg.norm(ours - theirs) < 1e-2 * np.linalg.norm(theirs)
     assert len(list(tmp_path.glob("data/feature_cache/*/*.npz"))) == 4
-
-
-def test_a_checkpoint_from_one_device_resumes_on_two_processes(start, undisturbed, tmp_path):
-    shutil.copytree(undisturbed / "gan", tmp_path / "gan", ignore=shutil.ignore_patterns("6"))
-    output = finish(start(tmp_path, devices=2, command=(LAUNCH / "local.sh", "2")))
-    assert "gan: resuming from step 3" in output
-    assert_close(tmp_path, undisturbed)
 
 
 def test_kills_change_no_bit_and_double_no_row(start, undisturbed, tmp_path):
