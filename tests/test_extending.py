@@ -4,6 +4,7 @@ import dataclasses
 import json
 import re
 import sys
+import tomllib
 import types
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from ssst_jax.encoders.protocol import PretrainedEncoder
 from ssst_jax.encoders.registry import ENCODERS
 from ssst_jax.recipes.dinov2 import predictor
 
-PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text()
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs/extending.md").read_text()
 
 
 def test_the_documented_encoder_is_tuned_exported_and_used(
@@ -61,3 +63,9 @@ def test_a_new_output_reaches_timelines_and_streams(trained_dinov2, monkeypatch)
         assert model.predict_frames(frames, offline).extras == {"sum": expected}
     stream = model.stream()
     assert [stream.push(rgb, second).extras["sum"] for second, rgb in enumerate(frames)] == expected
+
+
+def test_a_wheel_would_hold_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    folders = {path.parent.relative_to(ROOT) for path in ROOT.glob("ssst_jax/**/*.py")}
+    assert {".".join(folder.parts) for folder in folders} == set(listed) - {"ssst_datasets"}

@@ -31,4 +31,4 @@ def command_help(usage: str, description: str, values: flags.FlagValues) -> str:
             stated = flag.default not in (None, []) and flag.default is not False
             default = f" (default: {flag.default})" if stated else ""
             lines += [f"  --{flag.name}", flags.text_wrap(flag.help + default, _WIDTH, " " * 6)]
-    return "\n".join([*lines, "", "--flagfile=FILE reads more flags from a file, one per line."])
+    return "\n".join([*lines, "", "--flagfile=FILE reads more flags from a file, one per line.\n"])

@@ -50,7 +50,8 @@ def run(arguments: Sequence[str]) -> int:
     command.define(values)
     inputs = getattr(command, "INPUTS", "")
     if _HELP.intersection(rest):
-        print(command_help(f"ssst {name} [flags] {inputs}", str(command.__doc__), values))
+        usage = f"ssst {name} [flags] {inputs}"
+        sys.stdout.write(command_help(usage, str(command.__doc__), values))  # At once, for `head`.
         return 0
     flags.FLAGS.mark_as_parsed()  # Libraries' own absl flags keep their defaults.
     logging.set_verbosity(logging.FATAL)  # They log each error that they also raise.

@@ -9,7 +9,8 @@ import numpy as np
 
 from ssst_jax.runtime.errors import UserError
 
-_RESIDENT_BYTES = 256 << 20  # A larger array gives its pages back after each read.
+_RESIDENT_BYTES = 128 << 20  # A larger array unmaps its pages as it is read,
+_ROWS_AT_ONCE = 64  # after this many rows, since Linux may map 2 MB around each one.
 
 
 class MappedArray:
@@ -37,10 +38,14 @@ class MappedArray:
 
     def __getitem__(self, indices: np.ndarray) -> np.ndarray:
         """A copy of the rows at integer `indices` of any shape."""
-        rows = self._rows.take(indices, axis=0)
-        if self.nbytes > _RESIDENT_BYTES:
+        if self.nbytes <= _RESIDENT_BYTES:
+            return self._rows[indices]
+        rows = np.empty((indices.size, *self.shape[1:]), self._rows.dtype)
+        for first in range(0, indices.size, _ROWS_AT_ONCE):
+            block = slice(first, first + _ROWS_AT_ONCE)
+            rows[block] = self._rows[indices.flat[block]]
             self._map.madvise(mmap.MADV_DONTNEED)
-        return rows
+        return rows.reshape(*indices.shape, *self.shape[1:])
 
 
 Table = np.ndarray | MappedArray  # Whatever batches are drawn from.
