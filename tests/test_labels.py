@@ -178,6 +178,7 @@ def test_phase_order_is_a_data_sets_or_else_the_usual_one():
     [
         *("\N{EN DASH}", "\N{EM DASH}", "--", "?", "NULL", "None", "n.a.", "<NA>", "#N/A", "\\N"),
         *("(blank)", "Unlabeled", "-1.0", "-2", "\N{MINUS SIGN}2", "-100", "'-2"),
+        *("*", "[]", "n.d.", "#NV", "Unassigned", "not set", "no data"),
     ],
 )
 def test_every_way_to_write_no_label_is_unlabelled(blank):
@@ -231,12 +232,35 @@ def test_two_opinions_are_not_chosen_between(heading, as_prediction):
 
 @pytest.mark.parametrize(
     "column",
-    ["model net net", "target duct liver", "next_phase b a", "title A Long", "pred_prob 0.5 1"],
+    [
+        *("model net net", "target duct liver", "next_phase b a", "title A Long"),
+        *("pred_prob 0.5 1", "remark b b", "step a a", "phase_id 3 4"),
+    ],
 )
 @pytest.mark.parametrize("as_prediction", [False, True])
 def test_other_columns_are_passed_over(column, as_prediction):
     text = "start,phase,{}\n0,a,{}\n5,b,{}".format(*column.split()).encode()
     assert registry.read("x.csv", text, as_prediction).names == ["a", "b"]
+
+
+@pytest.mark.parametrize("heading", ["target", "annotated", "manual", "step_id"])
+def test_other_numbers_never_stand_in_for_the_phases_ids(heading):
+    text = f"start,phase,{heading}\n0,0,1\n5,1,1\n9,2,0".encode()
+    assert registry.read("x.csv", text).names == ["0", "1", "2"]
+
+
+def test_ids_under_any_true_heading_serve_beside_a_prediction():
+    assert registry.read("x.csv", b"start,target,pred\n0,0,1\n5,1,1").names == ["0", "1"]
+
+
+def test_a_prediction_may_give_both_names_and_ids():
+    text = b"start,pred_id,pred\n0,1,b\n5,0,a\n9,1,b"
+    assert registry.read("x.csv", text, as_prediction=True).names == ["b", "a"]
+
+
+def test_control_characters_are_no_part_of_a_name():
+    table = registry.read("x.csv", b"start,phase\n0,cut\x07\n5,sew\x1bup")
+    assert naming.infer_phases([table]) == parse_phases("cut\x07,sew\x1bup") == ("cut", "sew up")
 
 
 def test_an_empty_prediction_does_not_fall_back_on_the_truth():
@@ -276,6 +300,31 @@ def test_several_visible_tables_must_agree():
     assert ids(saved(harmless), "x.xlsx") == EXPECTED
     with pytest.raises(UserError, match=r"^x\.xlsx.*sheet 'Example'.*sheet 'Labels'"):
         ids(saved(workbook_of(Example=EXAMPLE, Labels=ROWS)), "x.xlsx")
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        [("Phase", "Seconds"), (0, 61.5), (1, 38.5)],
+        [("Phase", "Start"), (0, 0), (1, 61.5)],
+        [("phase", "start", "end"), (0, "first incision", "clipper in")],
+        [("time", "label"), (30, "bleeding")],
+        [("start", "end", "step"), (0, 30, "port"), (30, 100, "hook")],
+    ],
+    ids=["totals", "starts", "definitions", "events", "steps"],
+)
+def test_sheets_of_other_tables_are_passed_over(other):
+    for workbook in (workbook_of(Labels=ROWS, Other=other), workbook_of(Other=other, Labels=ROWS)):
+        assert ids(saved(workbook), "x.xlsx") == EXPECTED
+
+
+def test_an_example_sheet_never_stands_in_for_the_labels():
+    for labels, message in (
+        ([("start", "phase"), (0, 0), (61.5, 1)], "different labels"),
+        ([HEADER, (0, 61.5, 0), (61.5, "1oo", 1)], "'1oo' is not a time"),
+    ):
+        with pytest.raises(UserError, match=message):
+            ids(saved(workbook_of(Example=EXAMPLE, Labels=labels)), "x.xlsx")
 
 
 def test_hidden_rows_and_columns():

@@ -153,6 +153,36 @@ def test_an_open_last_phase_ends_with_the_prediction(scored):
     assert scored(files)["strict"]["accuracy"]["mean"] == 90
 
 
+def test_an_open_last_phase_may_fill_nearly_all_the_time(scored):
+    files = {"v.csv": starts("0,a", "20,b"), "v_pred.csv": starts("0,a", "80,b", "600,")}
+    assert scored(files)["strict"]["accuracy"]["mean"] == 90
+
+
+def test_a_timecode_from_one_hour_is_refused_against_an_open_prediction(scored):
+    truth = "start,end,phase\n1:00:00,1:10:00,a\n1:10:00,1:30:00,b"
+    assert "timecode" in scored({"v.csv": truth, "v_pred.csv": starts("0,a", "600,b")}, fails=True)
+
+
+@pytest.mark.parametrize("names", ["ab", "01"])
+def test_a_copy_of_the_truth_is_not_scored_beside_the_prediction(scored, names):
+    def table(phases, heading="note", cells="    "):
+        rows = (f"{25 * t},{names[k]},{cells[t]}\n" for t, k in enumerate(phases))
+        return f"frame,phase,{heading}\n" + "".join(rows)
+
+    true = [0, 0, 1, 1]
+    for ids in ("0111", "0000", "aabz" if names == "ab" else "0017"):
+        files = {"v.csv": table(true), "v_pred.csv": table(true, "TeCNO", ids)}
+        assert "'TeCNO' may hold phases too" in scored(files, fails=True)
+    for truth, prediction, accuracy in (
+        (table(true), table([0, 1, 1, 1], "hook", "0100"), 75),
+        (table(true, "hook", "0100"), table(true, "hook", "0100"), 100),
+        (table(true), table(true, "row", "1234"), 100),
+        (table(true), table(true, "video", "7777"), 100),
+    ):
+        result = scored({"v.csv": truth, "v_pred.csv": prediction})
+        assert result["strict"]["accuracy"]["mean"] == accuracy
+
+
 def test_as_many_rows_of_other_frames_are_not_the_same_samples(scored):
     truth, prediction = ([0, 25, 50, 500, 525], [0, 25, 50, 75, 100])
     files = {
@@ -170,6 +200,7 @@ def test_as_many_rows_of_other_frames_are_not_the_same_samples(scored):
         ("aabc", [1, 1, 2, 2], ["--phases=a,b,c"], "v_pred.txt"),
         ("abcc", [1, 2, 3, 3], ["--phases=a,b,c"], "v_pred.txt"),
         (CHOLEC80[:4], [1, 2, 3, 4], [], "v_pred.txt"),
+        ([1, 2, 3, 4, 5], [1, 1, 2, 3, 4], [], "v.txt"),
     ],
 )
 def test_ids_that_count_from_one_on_one_side(scored, tmp_path, truth, prediction, flags, blamed):

@@ -47,6 +47,7 @@ def test_a_file_that_uses_another_spelling_throughout_is_refused(pair):
         *("Ileal loop/Iliac loop", "Ureter/Urethra", "Clipping/Clamping", "Lavage/Lavage 2"),
         *("Ileostomy/Colostomy", "Left to right/Right to left", "Insertion/Inversion"),
         *("Gastrojejunostomy/Jejunojejunostomy", "Cholecystectomy/Cholecystostomy"),
+        *("Ureteral anastomosis/Urethral anastomosis", "盆腔左侧淋巴结清扫/盆腔右侧淋巴结清扫"),
     ],
 )
 def test_different_phases_with_like_names_pass(pair):

@@ -29,6 +29,7 @@ class Annotations:
     predicted: bool | None = None  # Where the file says that it is a prediction, or the truth.
     frames: np.ndarray | None = None  # [rows], in a table with a row per frame.
     step: int = 1  # Frames from one such row to the next.
+    rivals: tuple[str, ...] = ()  # The headings of other columns that might hold a prediction.
 
     @classmethod
     def of(cls, file: str, intervals: Iterable[tuple[float, float, str]], **fields: Any) -> Self:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from ssst_jax.labels import spelling
 from ssst_jax.labels.annotations import OPEN, Annotations
-from ssst_jax.labels.phases import MAX_PHASES, UNLABELLED, Phases, known_phases, name_key
+from ssst_jax.labels.phases import MAX_PHASES, UNLABELLED, Phases, known_phases, name_key, one_line
 from ssst_jax.runtime.errors import UserError
 
 # A formula's error, or a ditto mark.
@@ -49,7 +49,7 @@ def infer_phases(files: Sequence[Annotations]) -> Phases:
         for name in file.names:
             if _NO_NAME.fullmatch(name):
                 raise UserError(f"{file.place(name)}: {name!r} is no phase. Write out its name.")
-            spellings.setdefault(key := name_key(name), " ".join(name.split()))
+            spellings.setdefault(key := name_key(name), " ".join(one_line(name).split()))
             starts.setdefault(key, file.firsts[name].start / length)
         for key, start in starts.items():
             first_starts[key].append(start)

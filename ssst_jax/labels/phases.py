@@ -27,8 +27,10 @@ CHOLEC80: Phases = M2CAI16[1:]
 _MINUS = "\N{MINUS SIGN}"
 _SIGNIFICANT_DASH = re.compile(r"^[-\u2010-\u2015]\s*(?=\d+$)|(?<=\d)[-_\u2010-\u2015](?=\d)")
 _BLANK = re.compile(
-    rf"[?/.{_MINUS}]*|{_MINUS}\d+|\\n|[#<(\[]?(n[/.]?a|nan|null|none|nil|blank|empty|missing|tbd"
-    r"|unknown|undefined|(un|not)(labell?ed|annotated)|nolabel|notapplicable)[>)\]]?"
+    rf"[?/.*\xb7\u2205{_MINUS}]*|{_MINUS}\d+|\\n|\[\]|#nv|n[/.]d"
+    r"|[#<(\[]?(n[/.\\]?a|na[nt]|null|none|nil|blank|empty|missing|tbd|unknown|unclear|undef"
+    r"|no(label|data|value)|not(applicable|available)"
+    r"|(un|not)(labell?ed|annotated|assigned|specified|defined|set))[>)\]]?"
 )
 
 
@@ -40,6 +42,11 @@ def name_key(name: str) -> str:
     folded = _SIGNIFICANT_DASH.sub(_MINUS, folded)
     ignored = ("Zs", "Cc", "Cf", "Pc", "Pd")  # Spaces, controls, underscores and dashes.
     return "".join(letter for letter in folded if unicodedata.category(letter) not in ignored)
+
+
+def one_line(name: str) -> str:
+    """A name without line breaks, or the control characters that XML and WebVTT forbid."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+", " ", name)
 
 
 def words(name: str) -> list[str]:
@@ -62,7 +69,7 @@ def parse_phases(text: str) -> Phases:
     """Reads `m2cai16`, `cholec80` or a comma-separated list of names."""
     if known := {"m2cai16": M2CAI16, "cholec80": CHOLEC80}.get(name_key(text)):
         return known
-    phases = tuple(name.strip() for name in text.split(","))
+    phases = tuple(one_line(name).strip() for name in text.split(","))
     keys = {name_key(name) for name in phases} - {""}
     if not 2 <= len(keys) == len(phases) <= MAX_PHASES:
         raise UserError(

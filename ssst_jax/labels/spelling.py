@@ -20,7 +20,8 @@ _PREFIX = re.compile(
     r"^(un|re|des?|dis?|in|ex|ab|ad|pre|post|non|sub|intra|inter|extra|endo|ecto|exo|hyper|hypo"
     r"|ante|retro|micro|macro|uni|bi|tri|a)"
 )
-_OPERATION = re.compile(r"(ec|os|o)tom")  # A gastrotomy is no gastrostomy.
+# Parts that change a word's meaning with a letter or two: gastrotomy and gastrostomy.
+_CLOSE_TERM = re.compile(r"(?:ec|os|o)tom|ureter|urethr")
 _NUMERAL = re.compile(r"[a-z]|[ivx]+")
 
 
@@ -58,8 +59,10 @@ def _typo(a: str, b: str, most: int = 2) -> bool:
         return False
     if _PREFIX.sub("", a) in (b, _PREFIX.sub("", b)) or _PREFIX.sub("", b) == a:
         return False
-    if _OPERATION.findall(a) != _OPERATION.findall(b):
+    if _CLOSE_TERM.findall(a) != _CLOSE_TERM.findall(b):
         return False
+    if any(unicodedata.east_asian_width(letter) == "W" for letter in set(a) ^ set(b)):
+        return False  # In Chinese or Japanese, one character is a word, such as left or right.
     if a[0] != b[0] and len(a) == len(b) and a[:2] != b[1::-1]:
         return False  # Traction and fraction.
     edits = _edits(a, b)

@@ -10,8 +10,8 @@ from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.limits import MAX_HOURS
 
 LENGTH_TOLERANCE_SECONDS = 10.0
-# Minutes read as seconds fill a 60th of a recording, and seconds read as frames about a 25th.
-_LEAST_SHARE = 1 / 20
+_MINUTES_SHARE = 1 / 40  # Minutes read as seconds fill a 60th of a recording, or more if rounded.
+_LEAST_SHARE = 1 / 20  # Seconds read as frames fill about a 25th, and so do times written as 0950.
 _LAST_TIME_OF_DAY = 2400  # Whether it is written 24:00 or 2400.
 _HOUR = 3600
 
@@ -47,15 +47,18 @@ class Extent:
         """Whether it is squeezed into a moment of a recording that lasts that long."""
         starts = self.intervals.starts
         may_be_times_of_day = len(starts) > 1 and self.reach <= _LAST_TIME_OF_DAY
-        return 0 < self.reach - (starts[0] if may_be_times_of_day else 0) < _LEAST_SHARE * seconds
+        first = starts[0] if may_be_times_of_day else 0
+        share = _LEAST_SHARE if self.annotations.in_frames or first >= 60 else _MINUTES_SHARE
+        return 0 < self.reach - first < share * seconds
 
     def hours_past(self, seconds: float) -> bool:
         """Whether times of day, frames, milliseconds or Excel would explain how late it ends."""
         if not seconds or self.reach < _HOUR:
             return False
         ratio = self.reach / seconds
-        in_minutes = 40 < ratio < 500 and not _whole_minutes(self.intervals)  # The other file is.
-        return self.start > max(seconds, _HOUR) or (ratio > 1 / _LEAST_SHARE and not in_minutes)
+        other_in_minutes = 1 / _MINUTES_SHARE < ratio < 500 and not _whole_minutes(self.intervals)
+        starts_late = self.start > seconds and self.start >= _HOUR
+        return starts_late or (ratio > 1 / _LEAST_SHARE and not other_in_minutes)
 
     def _likely_cause(self, seconds: float) -> str:
         """Why it might not fit a recording that lasts that long, with the remedy."""
@@ -64,7 +67,7 @@ class Extent:
             return "Check that they belong together, and the rate of the frames: see --label_fps."
         if late and (ratio > 1 or self.too_compressed(seconds)):
             return _TIMES_OF_DAY
-        if ratio < 1 / 40:
+        if ratio < _MINUTES_SHARE:
             return _MINUTES
         if ratio > 10 and _whole_minutes(self.intervals):
             return _EXCEL

@@ -7,7 +7,7 @@ import numpy as np
 from ssst_jax.labels import naming
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import Phases, known_phases
-from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.scores.alignment import align
 from ssst_jax.scores.metrics import Scores, score
 
@@ -20,6 +20,7 @@ def score_pairs(pairs: Pairs, phases: Phases | None, label_fps: float | None) ->
     videos = {video: align(*pair, names, label_fps) for video, pair in pairs.items()}
     scores = score(videos, names, order_known=bool(phases or known_phases(names)))
     _check_counting(pairs, scores)
+    _check_copies(pairs, scores)
     return scores
 
 
@@ -47,13 +48,29 @@ def _check_counting(pairs: Pairs, scores: Scores) -> None:
     ids = np.arange(len(scores.phases)) if named else np.array(list(map(float, scores.phases)))
     for side, counts in enumerate((scores.confusion, scores.confusion.T)):
         high, low = ids[counts.any(axis=1)], ids[counts.any(axis=0)]
-        if len(high) < 2 or high.min() <= low.min():
-            continue
         agreed, shifted = np.trace(counts), counts[ids[:, None] - 1 == ids].sum()
-        same_ids = np.array_equal(high - 1, low)
-        if shifted > (agreed if same_ids else max(2 * agreed, counts.sum() / 4)):
+        if high.min() <= low.min():  # The ids in use give no hint, so it takes a close match.
+            suspect = len(low) > 2 and shifted > 0.75 * counts.sum()
+        elif np.array_equal(high - 1, low):
+            suspect = shifted > agreed
+        else:
+            suspect = shifted > max(2 * agreed, counts.sum() / 4)
+        if suspect and len(high) > 1:
             higher, lower = numbered[0][side].file, numbered[0][1 - side].file
             raise UserError(
                 f"{higher}: its phases seem to count from 1, and those of {lower} from 0. "
                 "Number both sides alike. If they are right, write names in place of ids."
+            )
+
+
+def _check_copies(pairs: Pairs, scores: Scores) -> None:
+    """Refuses a perfect score from a file whose real prediction may be in another column."""
+    if np.trace(scores.confusion) < scores.confusion.sum():
+        return
+    for truth, prediction in pairs.values():
+        rivals = [repr(name) for name in prediction.rivals if name not in truth.rivals]
+        if rivals and not prediction.predicted:
+            raise UserError(
+                f"{prediction.file}: {prediction.tier} is the same as the truth, and "
+                f"{some(rivals)} may hold phases too. Head the column to score 'prediction'."
             )

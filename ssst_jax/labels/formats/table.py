@@ -1,5 +1,6 @@
 """Label tables, as text or workbooks: per frame, intervals, or starts only."""
 
+import contextlib
 import csv
 import dataclasses
 import itertools
@@ -9,7 +10,7 @@ import numpy as np
 
 from ssst_jax.labels.annotations import OPEN, SPAN, Annotations
 from ssst_jax.labels.phases import is_blank, name_key
-from ssst_jax.labels.tables import sheets, times, workbooks
+from ssst_jax.labels.tables import opinions, sheets, times, workbooks
 from ssst_jax.labels.tables.cells import Cells, TextColumn, read_cells
 from ssst_jax.labels.tables.columns import Columns, find_header, guess_columns, is_predicted
 from ssst_jax.runtime.errors import UserError
@@ -40,16 +41,49 @@ def _read_text(file: str, content: bytes) -> list[Annotations]:
 
 
 def _read_workbook(file: str, content: bytes) -> list[Annotations]:
+    """The tiers of the sheets that look most like a label table, and any that contradict them."""
     visible = workbooks.read_sheets(file, content)
-    # Beside a table with a header, a sheet with none is something else, such as a list of ids.
-    headed = [sheet for sheet in visible if find_header(file, sheet.shown[:_MAX_TITLE_ROWS])]
-    if len(chosen := headed or visible) == 1:
-        return _read_sheet(file, chosen[0])
-    return [
-        dataclasses.replace(tier, tier=f"{tier.tier} of sheet {sheet.title!r}")
-        for sheet in chosen
-        for tier in _read_sheet(f"{file}, sheet {sheet.title!r}", sheet)
-    ]
+    if len(visible) == 1:
+        return _read_sheet(file, visible[0])
+
+    def tiers_of(sheet: workbooks.Sheet) -> list[Annotations]:
+        return [
+            dataclasses.replace(tier, tier=f"{tier.tier} of sheet {sheet.title!r}")
+            for tier in _read_sheet(f"{file}, sheet {sheet.title!r}", sheet)
+        ]
+
+    ranked = [(_rank(file, sheet), sheet) for sheet in visible]
+    best = max((rank for rank, _ in ranked), default=())
+    tiers = [tier for rank, sheet in ranked if rank == best for tier in tiers_of(sheet)]
+    starts = set().union(*map(_named_starts, tiers))
+    names = {name for _, name in starts}
+    for sheet in (sheet for rank, sheet in ranked if rank and rank != best):
+        with contextlib.suppress(UserError):  # Totals per phase have such a header too.
+            tiers += [
+                tier
+                for tier in tiers_of(sheet)
+                if any(name in names for _, name in _named_starts(tier) - starts)
+            ]
+    return tiers
+
+
+def _rank(file: str, sheet: workbooks.Sheet) -> tuple[bool, ...]:
+    """Whether a sheet's header says "phase", and whether it gives ends.
+
+    Empty for a sheet with no header or no times, such as a list of ids or of definitions.
+    """
+    if not (found := find_header(file, sheet.shown[:_MAX_TITLE_ROWS])):
+        return ()
+    columns, above = found
+    if np.isnan(times.parse([row[columns.start] for row in sheet.cells[above:] if row])).all():
+        return ()
+    says_phase = any("phase" in heading.lower() for heading in columns.phases.values())
+    return says_phase, columns.end is not None
+
+
+def _named_starts(tier: Annotations) -> set[tuple[float, str]]:
+    spans = tier.spans.tolist()
+    return {(start, name_key(name)) for start, _, name, _ in spans if not is_blank(name)}
 
 
 def _read_sheet(file: str, sheet: workbooks.Sheet) -> list[Annotations]:
@@ -93,38 +127,17 @@ def _read_rows(file: str, lines: Iterable[list[str]], separator: str = "") -> li
         )
     if columns.end is None:
         _check_rising(file, starts, cells.rows)
-    tiers = []
-    for column, heading in _phase_columns(columns, cells).items():
+    tiers, rivals = [], opinions.rival_columns(columns, cells)
+    for column, heading in opinions.phase_columns(columns, cells).items():
         text = cells.texts[column]
         tier = (
             _per_frame(file, cells, text)
             if columns.per_frame
             else _intervals(file, columns, cells, text)
         )
-        name = f"column {heading!r}" if heading else "the table"
-        tiers.append(dataclasses.replace(tier, tier=name, predicted=is_predicted(heading)))
+        name, side = f"column {heading!r}" if heading else "the table", is_predicted(heading)
+        tiers.append(dataclasses.replace(tier, tier=name, predicted=side, rivals=rivals))
     return tiers
-
-
-def _phase_columns(columns: Columns, cells: Cells) -> dict[int, str]:
-    """The columns that are headed as phases, and any others that are a second opinion on them."""
-    first = cells.texts[min(columns.phases)]
-    return columns.phases | {
-        column: heading
-        for column, heading in columns.others.items()
-        if column in cells.texts and _second_opinion(first, cells.texts[column])
-    }
-
-
-def _second_opinion(phases: TextColumn, other: TextColumn) -> bool:
-    """Whether a column is mostly filled with the phases' names, and disagrees in some row."""
-    ours, theirs = ([name_key(name) for name in text.codes] for text in (phases, other))
-    known, held = ({key for key in keys if not is_blank(key)} for keys in (ours, theirs))
-    if not (shared := known & held) or len(shared) < min(len(held) / 2, len(known)):
-        return False
-    pairs = np.unique(phases.row_codes() * len(theirs) + other.row_codes())
-    rows = zip(*np.divmod(pairs, len(theirs)), strict=True)
-    return any(theirs[b] in shared and theirs[b] != ours[a] for a, b in rows)
 
 
 def _check_rising(file: str, starts: np.ndarray, rows: np.ndarray) -> None:

@@ -47,7 +47,7 @@ class Cells:
 def read_cells(file: str, columns: Columns, rows: Rows, first: int, commas: bool) -> Cells:
     """Reads the rows below the header, whose numbers count from `first`."""
     timed = [column for column in (columns.start, columns.end) if column is not None]
-    texts = {column: TextColumn() for column in columns.phases | columns.others}
+    texts = {column: TextColumn() for column in columns.phases | columns.others | columns.numbers}
     blocks, typed = [np.empty((1 + len(timed), 0))], False
     for block in _blocks(rows):
         by_column = itertools.zip_longest(*block, fillvalue="")
@@ -66,7 +66,7 @@ def read_cells(file: str, columns: Columns, rows: Rows, first: int, commas: bool
         blocks.append(values)
         for column, text in list(texts.items()):
             text.extend(cells[column])
-            if len(text.codes) > MAX_PHASES and column in columns.others:
+            if len(text.codes) > MAX_PHASES and column not in columns.phases:
                 del texts[column]
     table = np.concatenate(blocks, axis=1)
     read = times.as_typed(table[1:]) if typed else table[1:]

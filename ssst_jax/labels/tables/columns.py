@@ -25,10 +25,15 @@ _LIKE_AN_END = re.compile(r"(?<![a-z])(end|stop|finish|until|duration)", re.IGNO
 # The words of headings that tell a prediction from the truth.
 _PREDICTED = re.compile(r"y?preds?|predict\w*|y?hat|model|output|estimated?|inferred|argmax")
 _TRUE = re.compile(r"gt|y?true|(ground)?truth|actual|target|reference|gold|annotated|manual")
+_ORGAN_OR_FLAG = ("target", "reference", "annotated", "manual")  # As likely, beside `phase`.
 _PHASE_WORD = re.compile(r"phases?|labels?|class|y|y?preds?|predict\w*|gt|(ground)?truth|ytrue")
 _FILLERS = {"ground", "surgical", "step", "stage", "name", "id", "idx", "index"}
 _NOT_THE_PHASE = re.compile(
     r"next|prev(ious)?|following|notes?|comments?|correct|errors?|match|count|prob\w*|conf\w*|score"
+)
+# Whole headings of columns whose cells may by chance be phases' names or ids.
+_OTHER_SUBJECT = re.compile(
+    r"(remark|description|event|activity|action|step|tool|video|case|fold)s?(id|name)?"
 )
 
 
@@ -42,6 +47,7 @@ class Columns:
     per_frame: bool = False
     end_is_duration: bool = False
     others: dict[int, str] = dataclasses.field(default_factory=dict)  # They may hold phases too.
+    numbers: dict[int, str] = dataclasses.field(default_factory=dict)  # They may hold phase ids.
 
 
 def find_header(file: str, top: list[list[str]]) -> tuple[Columns, int] | None:
@@ -49,8 +55,7 @@ def find_header(file: str, top: list[list[str]]) -> tuple[Columns, int] | None:
     for number, row in enumerate(top, start=1):
         if columns := _read_header(f"{file}, row {number}", row):
             above = number + any(_gives_units(columns, each) for each in top[number : number + 1])
-            others = _other_columns(columns, row, top[above:])
-            return dataclasses.replace(columns, others=others), above
+            return _with_other_columns(columns, row, top[above:]), above
     return None
 
 
@@ -114,18 +119,24 @@ def _names_its_side(heading: str) -> bool:
     return all(_PHASE_WORD.fullmatch(word) or is_predicted(word) is not None for word in found)
 
 
-def _other_columns(columns: Columns, header: list[str], top: list[list[str]]) -> dict[int, str]:
-    """The remaining columns, less those whose heading or first cells show them to be no phases."""
-
-    def may_be_phases(column: int, heading: str) -> bool:
+def _with_other_columns(columns: Columns, header: list[str], top: list[list[str]]) -> Columns:
+    """Adds the remaining columns, less those that their heading or first cells rule out."""
+    others, numbers = {}, {}
+    has_truth = not all(map(is_predicted, columns.phases.values()))
+    for column, heading in enumerate(header):
         taken = column in (columns.start, columns.end, *columns.phases)
-        if taken or any(map(_NOT_THE_PHASE.fullmatch, words(heading))):
-            return False
+        unrelated = _OTHER_SUBJECT.fullmatch(_key(heading))
+        if taken or unrelated or any(map(_NOT_THE_PHASE.fullmatch, words(heading))):
+            continue
+        cells = [row[column].strip() for row in top if row[column:]]
         # Any column of small numbers looks like ids, so it takes a heading to suggest that it is.
         named = is_predicted(heading) is not None or any(map(_PHASE_WORD.fullmatch, words(heading)))
-        return named or not any(TIME.fullmatch(row[column].strip()) for row in top if row[column:])
-
-    return {x: cell.strip() for x, cell in enumerate(header) if may_be_phases(x, cell)}
+        vague = has_truth and _key(heading) in _ORGAN_OR_FLAG
+        if (named and not vague) or not any(map(TIME.fullmatch, cells)):
+            others[column] = heading.strip()
+        elif all(name_key(cell).isdecimal() for cell in cells if cell):
+            numbers[column] = heading.strip()
+    return dataclasses.replace(columns, others=others, numbers=numbers)
 
 
 def guess_columns(top: list[list[str]]) -> tuple[Columns, int] | None:

@@ -6,9 +6,10 @@ import numpy as np
 from matplotlib import font_manager
 from PIL import Image, ImageDraw, ImageFont
 
+from ssst_jax.labels.phases import one_line
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.reports.colours import phase_colours
-from ssst_jax.reports.recording.prediction import clock, one_line
+from ssst_jax.reports.recording.prediction import clock
 from ssst_jax.runtime.progress import note
 
 _PANEL, _TRACK, _SOFT, _BRIGHT = "#1b212b", "#313a48", "#9aa7b8", "#ffffff"

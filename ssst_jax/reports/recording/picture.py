@@ -6,8 +6,9 @@ import unicodedata
 
 import numpy as np
 
+from ssst_jax.labels.phases import one_line
 from ssst_jax.reports.colours import phase_colours
-from ssst_jax.reports.recording.prediction import Prediction, clock, one_line
+from ssst_jax.reports.recording.prediction import Prediction, clock
 
 _WIDTH, _HEIGHT, _RIBBON, _GAP = 1000, 130, 36, 6  # Of the chart.
 _LEFT, _TOP, _RIGHT, _ROW = 96, 44, 28, 22  # Of the picture around it.

@@ -1,7 +1,6 @@
 """What every output is drawn from."""
 
 import dataclasses
-import re
 
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.video.clock import Clock
@@ -22,11 +21,6 @@ class Prediction:
     def intervals(self) -> list[tuple[float, float, str]]:
         """The timeline's intervals, of which the last ends with the recording."""
         return [(a, min(b, self.seconds), phase) for a, b, phase in self.timeline.intervals()]
-
-
-def one_line(name: str) -> str:
-    """A name without line breaks, or the control characters that XML and WebVTT forbid."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]+", " ", name)
 
 
 def clock(seconds: float) -> str:

@@ -2,7 +2,8 @@
 
 import html
 
-from ssst_jax.reports.recording.prediction import Prediction, one_line
+from ssst_jax.labels.phases import one_line
+from ssst_jax.reports.recording.prediction import Prediction
 
 
 def webvtt(prediction: Prediction) -> str:
