@@ -3,6 +3,7 @@
 import re
 import struct
 
+import av
 import numpy as np
 import pytest
 from helpers import write_video
@@ -119,3 +120,34 @@ def test_joined_streams_may_have_a_pause_between_them(tmp_path, name):
 def test_a_video_cd_may_fill_a_pause_with_empty_sectors(tmp_path):
     content = footage(path := tmp_path / "v.mpg", pause=5, codec="mpeg1video")
     assert samples(path, content.replace(PACK_START, bytes(2324) + PACK_START)) in (13, 14)
+
+
+def test_a_wmv_whose_sound_starts_late_is_whole(tmp_path):
+    with av.open(tmp_path / "v.wmv", "w") as container:
+        picture = container.add_stream("wmv2", 25, width=64, height=48)
+        sound = container.add_stream("wmav2", 8000, layout="mono", bit_rate=32_000)
+        for number in range(200):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64, 3), number, np.uint8))
+            container.mux(picture.encode(frame))
+            if number >= 100:
+                silence = np.zeros((1, 320), np.float32)
+                chunk = av.AudioFrame.from_ndarray(silence, "fltp", "mono")
+                chunk.sample_rate, chunk.pts = 8000, 320 * number
+                container.mux(sound.encode(chunk))
+        container.mux([*picture.encode(), *sound.encode()])
+    assert len(list(read_frames(tmp_path / "v.wmv"))) == 8
+
+
+@pytest.mark.parametrize(("name", "codec"), [("v.flv", "flv"), ("v.mxf", "mpeg2video")])
+def test_holes_that_a_demuxer_reads_past_are_refused(tmp_path, name, codec):
+    content = footage(path := tmp_path / name, codec=codec)
+    assert samples(path, content) == 8
+    for start in np.random.default_rng(0).integers(len(content) // 4, len(content) // 2, 12):
+        size = len(content) // 8
+        for filling in (b"", bytes(size)):
+            assert refused(path, content[:start] + filling + content[start + size :])
+
+
+def test_an_flv_may_pause(tmp_path):
+    content = footage(path := tmp_path / "v.flv", pause=5)
+    assert samples(path, content) == 13

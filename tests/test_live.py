@@ -99,6 +99,22 @@ def test_a_stream_may_be_joined_midway(tmp_path):
     assert numbers == list(range(50, 100))
 
 
+@pytest.mark.parametrize("name", ["v.ts", "v.mkv", "v.nut"])
+def test_a_hole_gets_no_lines_and_leaves_the_clock_alone(ssst, trained, tmp_path, name):
+    def seconds():
+        lines = ssst("predict", "--model", trained, "--live", tmp_path / name).splitlines()
+        return [json.loads(line)["seconds"] for line in lines]
+
+    frames = np.random.default_rng(0).integers(256, size=(250, 48, 64, 3), dtype=np.uint8)
+    data = write_video(tmp_path / name, frames, g="25").read_bytes()
+    start, end = (len(data) * tenths // 10 // 188 * 188 for tenths in (3, 7))
+    (tmp_path / name).write_bytes(data[:start] + data[end:])
+    given = set(seconds())
+    assert {0, 1, 2, 9} <= given <= {0, 1, 2, 3, 7, 8, 9}
+    write_video(tmp_path / name, frames[:50], stamps=[*range(25), *range(125, 150)])
+    assert seconds() == list(range(6))  # A pause.
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -132,7 +132,7 @@ def deep_colour(values, codec, **options):
     return io.BytesIO(b"".join(map(bytes, encoder.encode(frame) + encoder.encode())))
 
 
-@pytest.mark.parametrize("bits", [8, 10, 12, 16])
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
 def test_16_bit_images_are_scaled_by_the_bits_that_they_use(bits):
     values = RGB.astype(np.uint16) << bits - 8 | (1 << bits - 8) // 2
     grey = Image.fromarray(values[..., 0].copy())

@@ -13,8 +13,8 @@ from ssst_jax.runtime.errors import UserError
 
 MAX_PIXELS = 8192 * 4608
 _FORMATS = ("JPEG", "PNG", "BMP", "TIFF")
-# Cameras put 8, 10 or 12 bits in a 16-bit file unscaled and untagged, so the values must tell.
-_WHITE_LEVELS = (2**8, 2**10, 2**12, 2**16, 2**31)
+# Cameras put 8 to 14 bits in a 16-bit file unscaled and untagged, so the values must tell.
+_WHITE_LEVELS = (2**8, 2**10, 2**12, 2**14, 2**16, 2**31)
 _UNIT_OVERSHOOT = 2.0  # Floats up to this are meant to run from 0 to 1.
 _DEEP_COLOUR = re.compile(r"(RGB[AX]?;16)([BLN])")  # Pillow's raw modes, with their byte order.
 

@@ -42,6 +42,10 @@ class LengthLimit:
 
 
 def stated_seconds(container: InputContainer) -> float:
+    """The length that the header states, or 0."""
+    if container.format.name == "asf":
+        # FFmpeg gives each stream the whole file's length, and adds that to the latest start.
+        return max(float((s.duration or 0) * (s.time_base or 0)) for s in container.streams)
     return (container.duration or 0) / av.time_base
 
 

@@ -1,5 +1,6 @@
 """Reads timed frames from a pipe or a capture device, as they arrive."""
 
+import math
 import sys
 from collections.abc import Generator, Iterator
 from fractions import Fraction
@@ -12,6 +13,7 @@ from av.container import InputContainer
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
 from ssst_jax.video import decoding
+from ssst_jax.video.damage import Skips
 from ssst_jax.video.display import Display, Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS
 from ssst_jax.video.timestamps import FrameTimer, tick_of
@@ -24,6 +26,8 @@ _OPTIONS = {
     "analyzeduration": "100000",
     "fpsprobesize": "0",
 }
+_REORDERED_FRAMES = 16  # The most that a decoder holds back.
+_JITTER_SECONDS = Fraction(1, 10)
 _REMEDY = "Send MPEG-TS, Matroska, NUT or Y4M, as in `ffmpeg -i INPUT -c:v copy -f mpegts -`."
 
 
@@ -31,22 +35,27 @@ class Frame(NamedTuple):
     pixels: Pixels
     seconds: Fraction  # From the start of the earliest stream.
     until: Fraction  # When it leaves the screen, if no other follows.
+    after_hole: bool  # Whether data was lost since the last frame, so that nothing shows that time.
 
 
 def frames(source: Path) -> Generator[Frame, None, None]:
     """Yields each frame once it is decoded, until the source ends."""
     name = "standard input" if source == STDIN else str(source)
-    started = False
+    frame = None
     try:
         with _open(source) as container:
             for frame in _timed(container, name):
-                started = True
                 yield frame
     except av.FFmpegError as error:
+        if frame:
+            raise UserError(
+                f"{name}: the video breaks at {float(frame.until):.1f} s ({error.strerror}). "
+                "Check the sender or the device, and start again."
+            ) from error
         remedy = "Check the device, and that nothing else uses it."
         remedy = remedy if source.is_char_device() else _REMEDY
         raise UserError(f"{name}: no video can be read ({error.strerror}). {remedy}") from error
-    if not started:
+    if not frame:
         raise UserError(f"{name}: it ended before its first frame. {_REMEDY}")
 
 
@@ -78,26 +87,47 @@ def _timed(container: InputContainer, name: str) -> Iterator[Frame]:
         raise UserError(f"{name}: it holds no video that can be decoded. {_REMEDY}")
     timer, display, tick = FrameTimer(stream), Display(stream, name), tick_of(stream)
     layout, previous, until = Layout(), None, Fraction(0)
-    for frame in _decoded(container, stream, timer, name):
+    for frame, near_loss in _decoded(container, stream, timer, name):
         seconds, layout = timer.advance(frame, until), layout.updated(frame)
-        until = seconds + (frame.duration * tick or (0 if previous is None else seconds - previous))
+        duration = frame.duration * tick or (0 if previous is None else seconds - previous)
+        if after_hole := near_loss and previous is not None and seconds > until + _JITTER_SECONDS:
+            note(f"{name}: data is missing from {float(until):.1f} s to {float(seconds):.1f} s.")
+            duration = frame.duration * tick
+        until = seconds + duration
         # As in a file, the first frame also stands for any time before it.
         since = Fraction(0) if previous is None else seconds
-        yield Frame(display.pixels(frame, layout), since, until)
+        yield Frame(display.pixels(frame, layout), since, until, after_hole)
         previous = seconds
 
 
 def _decoded(
     container: InputContainer, stream: av.VideoStream, timer: FrameTimer, name: str
-) -> Iterator[av.VideoFrame]:
+) -> Iterator[tuple[av.VideoFrame, bool]]:
+    """Yields each frame, and whether a sign of lost data came shortly before it."""
     stream.codec_context.options = {"max_pixels": str(MAX_PIXELS)}
     stream.codec_context.thread_type = "SLICE"  # Each frame thread would hold a frame back.
-    noted = False
-    for packet in container.demux(stream):
+    skips, second = Skips(stream), 1 / (tick_of(stream) or 1)
+    noted, since_loss, latest = False, math.inf, -math.inf
+    for packet in container.demux():
+        skips.see(packet)
+        if packet.is_corrupt:
+            skips.suspect()
+        if packet.stream is not stream:
+            continue
+        since_loss = 0 if skips.follows_hole(packet) or skips.suspected else since_loss
         timer.see(packet)
         try:
-            yield from stream.decode(packet)
+            frames = stream.decode(packet)
         except av.InvalidDataError:  # A stream may be joined midway, and cannot be sent again.
             if not noted:
                 note(f"{name}: passing over data that cannot be decoded.")
-            noted = True
+            noted, since_loss, frames = True, 0, []
+        for frame in frames:
+            if frame.pts is not None:
+                # A decoder may give frames from before a hole among those after it. Unlike at a
+                # restart of the timestamps, the packets' own times have then not gone back.
+                if frame.pts < min(latest, packet.dts or frame.pts) - second:
+                    continue
+                latest = frame.pts
+            yield frame, since_loss < _REORDERED_FRAMES
+            since_loss += 1

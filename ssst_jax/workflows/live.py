@@ -31,6 +31,12 @@ def follow(model_path: epath.Path, source: Path) -> Iterator[str]:
 
 
 def _readings(stream: Stream, frames: Iterator[live.Frame]) -> Iterator[Reading]:
+    until = 0.0
     for frame in frames:
+        if frame.after_hole:
+            yield from stream.finish(min(until, float(frame.seconds)))
+            for _ in stream.finish(float(frame.seconds)):
+                pass  # The model keeps time through the hole, but has not seen what it would label.
         yield from stream.readings(frame.pixels, float(frame.seconds))
-    yield from stream.finish(float(frame.until))
+        until = float(frame.until)
+    yield from stream.finish(until)
