@@ -9,6 +9,8 @@ from PIL import Image
 
 from ssst_jax.data import splits
 from ssst_jax.data.copies import fingerprints, matching
+from ssst_jax.data.copies.changes import SAMPLE
+from ssst_jax.data.copies.hashes import Hashes
 from ssst_jax.data.operation import Operation
 from ssst_jax.runtime.errors import UserError
 
@@ -59,6 +61,7 @@ EDITS = {
     "an excerpt": lambda: film(1, 40, first=50.3),
     "with a title": lambda: np.concatenate([blank(0, 200), film(1)]),
     "with cuts": lambda: np.concatenate([film(1)[:35], film(1)[42:77], film(1)[85:]]),
+    "partly blanked": lambda: np.concatenate([film(1)[:50], blank(255, 15), film(1)[65:]]),
     "inside another": lambda: np.concatenate([film(8), film(1), film(9)]),
 }
 
@@ -81,6 +84,21 @@ def test_shared_blank_frames_and_titles_make_no_copy():
     assert fingerprints.copies([*titled, *stills, *short]) == []
 
 
+def test_one_animation_in_colours_that_change_at_other_times_makes_no_copy():
+    def animation(*seconds):
+        colours = [(200, 40, 40), (40, 200, 40), (40, 40, 200), (200, 200, 40)]
+        frames = np.tile(np.repeat(colours, seconds, axis=0)[:, None, None], (1, SIZE, SIZE, 1))
+        for second, frame in enumerate(frames):
+            frame[20:30, (left := 3 * second % 39) : left + 9] = 255
+        return frames + np.random.default_rng(seconds).normal(0, 12, frames.shape)
+
+    scripts = (20, 45, 30, 25), (33, 22, 48, 40), (46, 30, 21, 35), (27, 36, 39, 22)
+    videos = [operation(animation(*script)) for script in scripts]
+    assert fingerprints.copies(videos) == []
+    copy = operation(animation(*scripts[1])[3:], quality=30)
+    assert fingerprints.seen(videos, [fingerprints.of(copy)]) == [videos[1]]
+
+
 def test_a_short_video_is_known_when_whole():
     original, copy = operation(film(1, 16)), operation(film(1, 16), quality=50)
     assert fingerprints.seen([copy], [fingerprints.of(original)]) == [copy]
@@ -88,7 +106,7 @@ def test_a_short_video_is_known_when_whole():
 
 def test_a_long_recording_has_a_short_fingerprint_that_knows_its_excerpts():
     known = fingerprints.of(operation(film(1, 2400)))
-    assert known.isascii() and len(known) < 4500
+    assert known.isascii() and len(known) < 6200
     excerpt = operation(film(1, 120, first=1000.5))
     assert fingerprints.seen([excerpt, operation(film(2))], [known]) == [excerpt]
 
@@ -100,11 +118,12 @@ def test_a_digest_or_another_versions_fingerprint_tells_exact_copies(trials):
 
 
 def test_a_search_checks_no_more_as_the_index_grows(monkeypatch):
-    changes = np.random.default_rng(0).integers(-127, 127, (300, 40, 64), np.int8)
+    changes = np.zeros((300, 40), SAMPLE)
+    changes["change"] = np.random.default_rng(0).integers(-127, 127, (300, 40, 64))
     changes[:, :10] = changes[0, :10]  # Every pair has something in common.
-    checked, is_copy = [], matching._is_copy
-    monkeypatch.setattr(matching, "_is_copy", lambda *a: checked.append(a) or is_copy(*a))
-    index = matching.Index([matching.Hashes.of(each) for each in changes])
+    checked, is_copy = [], matching.is_copy
+    monkeypatch.setattr(matching, "is_copy", lambda *a: checked.append(a) or is_copy(*a))
+    index = matching.Index([Hashes.of(each) for each in changes])
     assert index.copied_by(changes[299]) == [299]
     assert len(checked) <= 16
 

@@ -10,10 +10,12 @@ from collections.abc import Iterable
 import numpy as np
 from PIL import Image
 
-VERSION = 1
+VERSION = 2
 FREQUENCIES = 64
+SAMPLE = np.dtype([("change", np.int8, FREQUENCIES), ("colour", np.uint8, 3)])
 _SIZE = 32  # JPEG gives an eighth of a prepared frame's size without a full decode.
-# Three samples after, less three before: smooth, as a copy's samples may fall between ours.
+_THUMBNAIL = np.dtype([("grey", np.uint8, (_SIZE, _SIZE)), ("colour", np.uint8, 3)])
+# Three samples after, less three before. It is smooth, since a copy may be sampled at other times.
 _KERNEL = np.array([-1, -2, -1, 1, 2, 1], np.float32) / 4
 _FLAT = 2  # Grey levels within which a line of pixels is a border.
 _CONTRAST_FLOOR = 8  # Grey levels. Keeps a blank frame's noise from being amplified.
@@ -22,21 +24,26 @@ _CHUNK = 1024
 
 
 def describe(jpegs: Iterable[bytes]) -> np.ndarray:
-    """The lowest spatial frequencies of each change: int8 [T, FREQUENCIES], zero where still."""
-    pictures = np.fromiter(map(_thumbnail, jpegs), np.dtype((np.uint8, (_SIZE, _SIZE))))
+    """Each change's lowest spatial frequencies, or zeros, and the mean YCbCr: SAMPLE [T]."""
+    thumbnails = np.fromiter(map(_thumbnail, jpegs), _THUMBNAIL)
+    pictures, described = thumbnails["grey"], np.zeros(len(thumbnails), SAMPLE)
     if not len(pictures):
-        return np.zeros((0, FREQUENCIES), np.int8)
+        return described
+    described["colour"] = thumbnails["colour"]
     spread_out = pictures[:: 1 + len(pictures) // 128]
     inside = pictures[:, _inside_border(spread_out), _inside_border(spread_out.mT)]
     padded = np.pad(inside, ((2, 3), (0, 0), (0, 0)), mode="edge")
-    firsts = range(0, len(pictures), _CHUNK)
-    return np.concatenate([_changes(padded[i : i + _CHUNK + len(_KERNEL) - 1]) for i in firsts])
+    for first in range(0, len(pictures), _CHUNK):
+        chunk = padded[first : first + _CHUNK + len(_KERNEL) - 1]
+        described["change"][first : first + _CHUNK] = _changes(chunk)
+    return described
 
 
-def _thumbnail(jpeg: bytes) -> np.ndarray:
+def _thumbnail(jpeg: bytes) -> tuple[np.ndarray, object]:
     picture = Image.open(io.BytesIO(jpeg))
-    picture.draft("L", (_SIZE, _SIZE))
-    return np.asarray(picture.convert("L").resize((_SIZE, _SIZE), Image.Resampling.BOX))
+    picture.draft("YCbCr", (_SIZE, _SIZE))
+    small = picture.convert("YCbCr").resize((_SIZE, _SIZE), Image.Resampling.BOX)
+    return np.asarray(small.getchannel("Y")), small.reduce(_SIZE).getpixel((0, 0))
 
 
 def _inside_border(pictures: np.ndarray) -> slice:
@@ -60,7 +67,7 @@ def _changes(pictures: np.ndarray) -> np.ndarray:
     spectrum = _cosines(change.shape[1]) @ change @ _cosines(change.shape[2]).T
     frequencies = np.hypot(*np.indices(spectrum.shape[1:])).ravel()
     lowest = np.argsort(frequencies, kind="stable")[1 : 1 + FREQUENCIES]
-    values = spectrum.reshape(count, -1)[:, lowest] * frequencies[lowest]  # Pictures fall as 1/f.
+    values = spectrum.reshape(count, -1)[:, lowest] * frequencies[lowest]  # Spectra fall as 1/f.
     values *= 127 / (np.abs(values).max(axis=1, keepdims=True) + 1e-3)
     return (values.round() * moving[:, None]).astype(np.int8)
 

@@ -1,7 +1,7 @@
 """Recognises recordings by what they show, through re-encoding, scaling and trimming.
 
-A fingerprint is `<digest>:<version>:<stride>:<hashes in base 64>`. It holds only the signs of
-coarse changes between frames, so it gives no picture back.
+A fingerprint is `<digest>:<version>:<stride>:<hashes>:<colours>`, the last two in base 64. It holds
+only mean colours and the signs of coarse changes between frames, so it gives no picture back.
 """
 
 import base64
@@ -16,7 +16,8 @@ import numpy as np
 from etils import epath
 
 from ssst_jax.data.copies import changes
-from ssst_jax.data.copies.matching import Hashes, Index
+from ssst_jax.data.copies.hashes import Hashes
+from ssst_jax.data.copies.matching import Index
 from ssst_jax.data.operation import Operation
 from ssst_jax.runtime.files import replacing
 from ssst_jax.runtime.progress import progress
@@ -26,9 +27,10 @@ _WIDEST_STRIDE = 8
 
 
 def of(operation: Operation) -> str:
-    """ASCII text by which `seen` knows the operation: about 4 kB for 40 minutes at 1 fps."""
+    """ASCII text by which `seen` knows the operation: about 6 kB for 40 minutes at 1 fps."""
     hashes = _hashes(_changes(operation))
-    encoded = base64.b64encode(hashes.values.tobytes()).decode()
+    arrays = hashes.values, hashes.colours
+    encoded = ":".join(base64.b64encode(array.tobytes()).decode() for array in arrays)
     return f"{operation.digest}:{changes.VERSION}:{hashes.stride}:{encoded}"
 
 
@@ -66,8 +68,12 @@ def _hashes(described: np.ndarray) -> Hashes:
     return Hashes.of(described, stride)
 
 
-def _decoded(stride: str, encoded: str) -> Hashes:
-    return Hashes(np.frombuffer(base64.b64decode(encoded), "<u8"), int(stride))
+def _decoded(stride: str, values: str, colours: str) -> Hashes:
+    return Hashes(
+        np.frombuffer(base64.b64decode(values), "<u8"),
+        np.frombuffer(base64.b64decode(colours), np.uint8).reshape(-1, 3),
+        int(stride),
+    )
 
 
 def _counted(operations: Sequence[Operation]) -> Iterator[Operation]:
@@ -89,8 +95,7 @@ def _cached(
         return changes.describe(jpegs())
     path = epath.Path(folder) / f"changes_v{changes.VERSION}" / f"{digest}.gz"
     with contextlib.suppress(OSError, EOFError, ValueError, zlib.error):
-        stored = np.frombuffer(gzip.decompress(path.read_bytes()), np.int8)
-        return stored.reshape(samples, changes.FREQUENCIES)
+        return np.frombuffer(gzip.decompress(path.read_bytes()), changes.SAMPLE).reshape(samples)
     described = changes.describe(jpegs())
     with contextlib.suppress(OSError), replacing(path) as unfinished:
         unfinished.write_bytes(gzip.compress(described.tobytes(), compresslevel=0))
