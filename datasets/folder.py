@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ssst_datasets.base import PhaseBuilder
+from ssst_jax.data.sources.folder_tables import labels_in
 from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.data.sources.recordings import Recording, find_recordings
 from ssst_jax.runtime.errors import UserError, some
@@ -28,7 +29,8 @@ class Folder(PhaseBuilder):
         for file in spare:
             if file.suffix in _OTHER_SHEETS and file.subject in unlabelled:
                 raise UserError(f"{file}: labels in this format are not read. Save it as .xlsx.")
-        if unlabelled and (strays := some(str(f.path) for f in spare if _holds_labels(f))):
+        tables = (file for file in spare if file.is_labels)
+        if unlabelled and (strays := some(str(file.path) for file in tables if labels_in(file))):
             raise UserError(
                 f"{source}: no recording is named like {strays}, and no labels like "
                 f"{some(unlabelled)}. Give each label file its recording's name, or move it out."
@@ -36,10 +38,3 @@ class Folder(PhaseBuilder):
         if passed := some(str(file.path) for file in spare if not file.is_prediction):
             self.notes.append(f"Passed over: {passed}.")
         return recordings
-
-
-def _holds_labels(file: SourceFile) -> bool:
-    try:
-        return file.is_labels and bool(file.read_labels())
-    except UserError:
-        return False

@@ -31,6 +31,28 @@ def test_given_groups_are_joined_by_automatic_ones():
     assert groups.indices(groups.assign(shared, "([A-C])")) == [0, 0, 0, 0, 1, 1]
 
 
+def test_a_group_is_not_taken_for_an_operation_of_its_name():
+    numbered = operations("a_by2", "b_by2", "c_by1", a_by2="1", b_by2="1")
+    assert groups.indices(groups.assign(numbered, r"by(\d)")) == [0, 0, 1]
+
+
+def test_a_table_of_operations_replaces_what_paths_suggest(tmp_path, capsys):
+    def assigned(text):
+        (table := tmp_path / "groups.csv").write_text(text)
+        found = operations(*"abcde", "f_cam1", "f_cam2", a="day", b="day", c="day")
+        return groups.indices(groups.assign(found, str(table)))
+
+    surgeons = "a,1\nb,2\nc,3\nd,1\ne,4\nf_cam1,5"
+    assert assigned(f"video,group\n{surgeons}") == [0, 0, 0, 0, 1, 2, 2]
+    assert "a + b + c, f_cam1 + f_cam2. If they are not" in capsys.readouterr().err
+    assert assigned("video,operation\na,1\nb,2\nc,3\nd,3") == [0, 1, 2, 2, 3, 4, 4]
+    assert "a + b" not in capsys.readouterr().err
+    both = "video,operation,group\na,1,2\nb,2,3\nc,3,1\nd,,2\ne,,4\nf_cam1,,5"
+    assert assigned(both) == [0, 1, 2, 0, 3, 4, 4]
+    with pytest.raises(UserError, match="of f_cam1, but not of f_cam2"):
+        assigned("video,operation\nf_cam1,1")
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -27,6 +27,7 @@ def found(tmp_path):
         ("test", "02 test|test/videos|train_test_split/test|training/test"),
         ("validation", "val|videos_val|Validation Set|validData|dev|cholec80 validation"),
         ("train", "latest|testis|contest|valve|interval|Val Smith|trainval|train_test_split"),
+        ("train", "not_test|non-test|pre-test|Post Test"),
     ],
 )
 def test_split_folders_go_by_ordinary_names(found, split, folders):
@@ -49,6 +50,15 @@ def test_split_folders_go_by_ordinary_names(found, split, folders):
 )
 def test_other_folders_settle_an_unclear_name(found, splits):
     assert {str(r.media[0].path.with_suffix("")): r.split for r in found(splits)} == splits
+
+
+def test_namesakes_take_the_labels_of_their_own_split(found):
+    tables = {"train_labels/01.csv": LABELS, "test_labels/01.csv": LABELS}
+    recordings = found(["train_videos/01", "test_videos/01"], tables)
+    assert [(r.split, r.labels.path.parent.name) for r in recordings] == [
+        ("test", "test_labels"),
+        ("train", "train_labels"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -76,6 +86,17 @@ def test_other_folders_settle_an_unclear_name(found, splits):
         "center1_1 | center1_2 | case_23_001 | case_23_002 | op_2024_1 | op_2024_2",
         "2024-01-05/case1 | 2024-01-05/case2 | 2024-01-06/case3",
         "20240105/a | 20240105/b",
+        "2024-01-05/Smith | 2024-01-05/Jones | 20240106/LC3 | 20240106/LC4 | 202402/1 | 202402/2",
+        "2024-01-05/VID1 2024-01-05/VID2 | 2024-01-06/VID1",
+        "2024-01-05_0830/a 2024-01-05_0830/b | 2024-01-06/0900 2024-01-06/0930",
+        "left_colectomy_3 | right_colectomy_3 | hernia_left_1 | hernia_right_1",
+        "left_colectomy/1 | right_colectomy/1 | left_videos/2 right_videos/2",
+        "left_op1 right_op1 | op2_left_raw op2_right_raw | video_left_3 video_right_3",
+        "videos/CH001 | videos/CH002 | cataract_eye_1 | cataract_eye_2 | op1_ch1 op1_ch2",
+        "site1_pt1 | site1_pt2 | 2024_pt01 | 2024_pt02 | case_20240105_1 | case_20240105_2",
+        "2024_01 | 2024_02 | LC-001-2023 | LC-002-2023 | surgeon1_1 | surgeon1_2 | Hei-Chole12",
+        "case01_01 case01_02 | video02_1 video02_2 | video03/1 video03/2 | op4_p1 op4_p2",
+        "op1_part_I op1_part_II | op2_part_one op2_part_two | trial3_top trial3_side",
     ],
 )
 def test_parts_and_cameras_are_one_group_and_nothing_else_is(found, layout):

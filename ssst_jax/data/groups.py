@@ -1,43 +1,37 @@
 """Groups of operations that must stay on one side of every split, such as one surgeon's."""
 
-import csv
 import dataclasses
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 from ssst_jax.data.operation import Operation
-from ssst_jax.data.sources.listing import VIDEO_SUFFIXES, plain_name
+from ssst_jax.data.sources import group_tables
 from ssst_jax.data.sources.siblings import siblings
-from ssst_jax.labels.annotations import check_size
 from ssst_jax.labels.formats import table
-from ssst_jax.labels.tables import sheets
 from ssst_jax.runtime.errors import UserError, some
-
-_VIDEO_HEADING = r"(video|recording|file)[ _]?(name|id)?|name"
+from ssst_jax.runtime.progress import note
 
 
 def assign(operations: Sequence[Operation], group_by: str | None) -> list[Operation]:
     """The operations in the groups that `--group_by` gives, joined with their automatic ones.
 
-    `group_by` is a regular expression to find in each name, or the path of a table `video,group`.
+    `group_by` is a regular expression to find in each name, or the path of a table. The table's
+    column `group` widens automatic groups, and its column `operation` replaces them.
     """
-    # Names alone tell most siblings, even in different folders or in a build that has no groups.
-    by_name = siblings([PurePosixPath(operation.name) for operation in operations])
-    operations = _named(operations, [by_name.get(PurePosixPath(op.name)) for op in operations])
-    if not group_by:
-        return operations
-    names, path = [operation.name for operation in operations], Path(group_by)
+    names, path = [operation.name for operation in operations], Path(group_by or "")
     if path.suffix.lower() in table.SUFFIXES:
-        given = _from_table(path.expanduser(), names)
+        given, stated = group_tables.read(path.expanduser(), names)
         cause, remedy = f"{path}: it gives", "Add a row for each."
     else:
-        given = _from_pattern(group_by, names)
+        given, stated = _from_pattern(group_by, names) if group_by else {}, {}
         cause, remedy = f"--group_by={group_by} finds", "Change it, or give a .csv table."
-    placed = {key(op) for op, group in zip(operations, given, strict=True) if group}
-    if missing := some(operation.name for operation in operations if key(operation) not in placed):
-        raise UserError(f"{cause} no group for {missing}. {remedy}")
-    return _named(operations, given)
+    operations = _by_operation(operations, stated)
+    if group_by and (given or not stated):
+        placed = {key(operation) for operation in operations if operation.name in given}
+        if missing := some(op.name for op in operations if key(op) not in placed):
+            raise UserError(f"{cause} no group for {missing}. {remedy}")
+    return _joining(operations, given)
 
 
 def linked(
@@ -82,11 +76,39 @@ def members(operations: Iterable[Operation]) -> list[list[Operation]]:
     return list(found.values())
 
 
-def _named(operations: Sequence[Operation], names: Sequence[str | None]) -> list[Operation]:
-    return linked(operations, [(op, n) for op, n in zip(operations, names, strict=True) if n])
+def _by_operation(operations: Sequence[Operation], stated: Mapping[str, str]) -> list[Operation]:
+    """Groups the recordings of each operation: as `stated`, and the rest by their paths."""
+    # Names alone tell most siblings, even in different folders or in a build that has no groups.
+    by_name = siblings([PurePosixPath(operation.name) for operation in operations])
+    guessed = _joining(operations, {str(name): group for name, group in by_name.items()})
+    kept = []
+    for group in members(guessed):
+        listed = [operation.name for operation in group if operation.name in stated]
+        rest = [operation.name for operation in group if operation.name not in stated]
+        if listed and rest:
+            raise UserError(
+                f"--group_by gives the operation of {some(listed)}, but not of {some(rest)}, "
+                "which looks like the same one. Add a row for each."
+            )
+        if len(rest) > 1:
+            kept.append(" + ".join(rest))
+    if kept:
+        note(
+            f"Kept together, as their paths suggest one operation: {some(kept, 3)}. If they are "
+            "not, give --group_by a table with the columns video,operation."
+        )
+    # The prefixes keep `1_part1`, operation 1 and group 1 from being taken for each other.
+    names = {op.name: f"the files of {op.group}" for op in guessed if op.group}
+    names |= {name: f"operation {operation}" for name, operation in stated.items()}
+    return [dataclasses.replace(op, group=names.get(op.name)) for op in guessed]
 
 
-def _from_pattern(pattern: str, names: Sequence[str]) -> list[str | None]:
+def _joining(operations: Sequence[Operation], groups: Mapping[str, str]) -> list[Operation]:
+    """Merges each operation's group into the one that `groups` gives for its name."""
+    return linked(operations, [(op, groups[op.name]) for op in operations if op.name in groups])
+
+
+def _from_pattern(pattern: str, names: Sequence[str]) -> dict[str, str]:
     try:
         expression = re.compile(pattern)
     except re.error as error:
@@ -94,44 +116,6 @@ def _from_pattern(pattern: str, names: Sequence[str]) -> list[str | None]:
             f"--group_by={pattern}: not a regular expression ({error}). Give one such as "
             "'_([A-Z])\\d+', or a .csv table with the columns 'video,group'."
         ) from error
-    matches = map(expression.search, names)
-    return [match[min(1, expression.groups)] if match else None for match in matches]
-
-
-def _from_table(path: Path, names: Sequence[str]) -> list[str | None]:
-    """A row may give a recording's name, its file's name, or that file's path in the source."""
-    known = {name.casefold(): name for name in names}
-    spellings: dict[str, str] = {}
-    found: dict[str, str] = {}
-    for video, group in _table_rows(path):
-        file = PurePosixPath(plain_name(video).casefold().replace("\\", "/"))
-        parts = (file.with_suffix("") if file.suffix in VIDEO_SUFFIXES else file).parts
-        endings = ("_".join(parts[first:]) for first in range(len(parts)))
-        if name := next(filter(None, map(known.get, endings)), None):
-            group = spellings.setdefault(" ".join(group.casefold().split()), group)
-            if found.setdefault(name, group) != group:
-                raise UserError(f"{path}: {name} is in both {found[name]} and {group}. Keep one.")
-    return [found.get(name) for name in names]
-
-
-def _table_rows(path: Path) -> list[tuple[str, str]]:
-    """Each (video, group) that is filled in. Of two columns, the second may have any heading."""
-    if not path.is_file():
-        raise UserError(f"--group_by={path}: no such table. Check the path.")
-    check_size(str(path), path.stat().st_size)
-    try:
-        for _, reading in sheets.readings(str(path), path.read_bytes()):
-            rows = [[cell.strip() for cell in row] for row in reading if "".join(row).strip()]
-            headings = [cell.casefold() for cell in rows[0]] if rows else []
-            videos = [i for i, cell in enumerate(headings) if re.fullmatch(_VIDEO_HEADING, cell)]
-            if videos and "group" in headings:
-                video, group = videos[0], headings.index("group")
-            elif len(headings) > 1 and all(headings[:2]) and not any(headings[2:]):
-                video, group = (1, 0) if videos == [1] else (0, 1)
-            else:
-                continue
-            pairs = [(row[video], row[group]) for row in rows if len(row) > max(video, group)]
-            return [pair for pair in pairs if all(pair)]
-    except csv.Error as error:
-        raise UserError(f"{path}: {error}. Check its quotation marks.") from error
-    raise UserError(f"{path}: found no table of groups. It needs the columns 'video,group'.")
+    matches = {name: expression.search(name) for name in names}
+    found = {name: match[min(1, expression.groups)] for name, match in matches.items() if match}
+    return {name: group for name, group in found.items() if group}

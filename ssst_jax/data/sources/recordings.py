@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from ssst_jax.data.sources import folder_tables
 from ssst_jax.data.sources.listing import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
 from ssst_jax.data.sources.siblings import siblings
-from ssst_jax.data.sources.split_folders import splits_of
+from ssst_jax.data.sources.split_folders import folder_words, splits_of
 from ssst_jax.labels import registry
 from ssst_jax.runtime.errors import UserError
 
@@ -152,10 +152,15 @@ def _numbered(files: Iterable[SourceFile]) -> tuple[SourceFile, ...]:
 
 def _nearest(table: SourceFile, places: list[PurePosixPath]) -> PurePosixPath | None:
     """Of recordings with one name, the one whose path has most in common with a table's."""
-    folders = set(table.path.parent.parts)
-    distances = [len(folders ^ set(place.parent.parts)) for place in places]
+    distances = [_distance(table.path.parent, place.parent) for place in places]
     closest = min(distances)
     return places[distances.index(closest)] if distances.count(closest) == 1 else None
+
+
+def _distance(first: PurePosixPath, second: PurePosixPath) -> tuple[int, int]:
+    """How many folders two paths do not share, and then how many words."""
+    words = set(folder_words(str(first))) ^ set(folder_words(str(second)))
+    return len(set(first.parts) ^ set(second.parts)), len(words)
 
 
 def _key(name: str) -> str:

@@ -1,5 +1,6 @@
 """Tells a recording's split from the names of the folders that hold it."""
 
+import itertools
 import re
 from collections.abc import Collection
 from pathlib import PurePosixPath
@@ -12,19 +13,20 @@ _SPLIT_WORDS = {
 }
 _FILLER = r"(data|sets?|splits?|vid(eo)?s?|clips|frames|images|files|cases|recordings|for)*"
 _SHORT_WORDS = ("val", "valid", "dev")  # People and places are called so too.
+_NEGATIONS = ("not", "non", "pre", "post")  # As in `not_test`, or a course's `pre-test`.
 
 
 def splits_of(places: Collection[PurePosixPath]) -> dict[PurePosixPath, str]:
     """The split of each recording's path, by the innermost folder that names one.
 
     A name with words of its own, such as `cholec80_test`, counts only if that leaves something to
-    train on: `pre-test` and `post-test` are no splits.
+    train on.
     """
     folders = {folder for place in places for folder in place.parent.parts}
     loose = {folder: split_named(folder) for folder in folders}
-    plain = {folder: _split_of("".join(_words(folder))) for folder in folders}
+    plain = {folder: _split_of("".join(folder_words(folder))) for folder in folders}
     if "train" not in loose.values():
-        loose |= {f: plain[f] for f in folders if set(_words(f)).intersection(_SHORT_WORDS)}
+        loose |= {f: plain[f] for f in folders if set(folder_words(f)).intersection(_SHORT_WORDS)}
     splits = _innermost(places, loose)
     if "train" not in splits.values():
         splits = _innermost(places, plain)
@@ -34,7 +36,8 @@ def splits_of(places: Collection[PurePosixPath]) -> dict[PurePosixPath, str]:
 
 def split_named(folder: str) -> str | None:
     """The one split that a folder's name speaks of. `train_test_split` names none."""
-    splits = {split for word in _words(folder) if (split := _split_of(word))}
+    pairs = itertools.pairwise(["", *folder_words(folder)])
+    splits = {_split_of(word) for before, word in pairs if before not in _NEGATIONS} - {None}
     return splits.pop() if len(splits) == 1 else None
 
 
@@ -54,6 +57,7 @@ def _split_of(word: str) -> str | None:
     return None
 
 
-def _words(name: str) -> list[str]:
+def folder_words(name: str) -> list[str]:
+    """The words in a name, in lower case."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold()
     return re.findall(r"[^\W\d_]+", re.sub(r"(?<=h[eo]ld)[\W_]out", "out", spaced))
