@@ -1,10 +1,11 @@
 """Reads the cells below a table's header into arrays, quickly enough for millions of rows."""
 
+import array
 import csv
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -19,20 +20,24 @@ _BLOCK_ROWS = 256  # Rows read at once: few enough not to wake the garbage colle
 
 @dataclasses.dataclass
 class TextColumn:
-    """A column of few different texts, kept as runs."""
+    """A column of few different texts, kept as a code per row."""
 
     codes: dict[str, int] = dataclasses.field(default_factory=dict)  # Of each text, from 0.
-    _run_codes: list[int] = dataclasses.field(default_factory=list)
-    _run_lengths: list[int] = dataclasses.field(default_factory=list)
+    _rows: array.array = dataclasses.field(default_factory=lambda: array.array("i"))
 
-    def extend(self, cells: Iterable[str]) -> None:
-        for cell, run in itertools.groupby(cells):
-            self._run_codes.append(self.codes.setdefault(cell.strip(), len(self.codes)))
-            self._run_lengths.append(len(list(run)))
+    def extend(self, cells: Sequence[str]) -> None:
+        if cells and cells.count(cells[0]) == len(cells):  # Most blocks lie within one phase.
+            self._rows += array.array("i", [self._code(cells[0])]) * len(cells)
+        else:
+            codes = {cell: self._code(cell) for cell in dict.fromkeys(cells)}
+            self._rows.extend(map(codes.__getitem__, cells))
+
+    def _code(self, cell: str) -> int:
+        return self.codes.setdefault(cell.strip(), len(self.codes))
 
     def row_codes(self) -> np.ndarray:
         """[N]"""
-        return np.repeat(np.array(self._run_codes, int), self._run_lengths)
+        return np.array(self._rows, int)
 
 
 @dataclasses.dataclass(frozen=True)

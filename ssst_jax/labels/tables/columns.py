@@ -25,7 +25,8 @@ _LIKE_AN_END = re.compile(r"(?<![a-z])(end|stop|finish|until|duration)", re.IGNO
 # The words of headings that tell a prediction from the truth.
 _PREDICTED = re.compile(r"y?preds?|predict\w*|y?hat|model|output|estimated?|inferred|argmax")
 _TRUE = re.compile(r"gt|y?true|(ground)?truth|actual|target|reference|gold|annotated|manual")
-_ORGAN_OR_FLAG = ("target", "reference", "annotated", "manual")  # As likely, beside `phase`.
+# Beside `phase`, numbers under these are as likely an organ's id or a flag as the true phase.
+_ORGAN_OR_FLAG = ("target", "reference", "annotated", "manual")
 _PHASE_WORD = re.compile(r"phases?|labels?|class|y|y?preds?|predict\w*|gt|(ground)?truth|ytrue")
 _FILLERS = {"ground", "surgical", "step", "stage", "name", "id", "idx", "index"}
 _NOT_THE_PHASE = re.compile(

@@ -70,5 +70,6 @@ def _names(text: TextColumn) -> set[str]:
 def _pairs(first: TextColumn, second: TextColumn) -> set[tuple[str, str]]:
     """The `name_key`s of the two columns' cells that share a row."""
     ours, theirs = (list(map(name_key, text.codes)) for text in (first, second))
-    codes = np.unique(first.row_codes() * len(theirs) + second.row_codes())
-    return {(ours[code // len(theirs)], theirs[code % len(theirs)]) for code in codes.tolist()}
+    codes = first.row_codes() * len(theirs) + second.row_codes()
+    changes = set(codes[np.diff(codes, prepend=-1) != 0].tolist())
+    return {(ours[code // len(theirs)], theirs[code % len(theirs)]) for code in changes}
