@@ -61,6 +61,11 @@ def test_namesakes_take_the_labels_of_their_own_split(found):
     ]
 
 
+def test_a_namesake_takes_labels_that_are_named_as_its_predictions_are(found):
+    first, second = found(["a/01", "b/01"], {"b/b_01.csv": LABELS})
+    assert (first.labels, second.name, second.labels.path.name) == (None, "b_01", "b_01.csv")
+
+
 @pytest.mark.parametrize(
     "layout",
     [

@@ -16,8 +16,8 @@ def check_uncorrected(folder: Path, recording: str) -> None:
     if _is_corrected(path := folder / f"{recording}{INTERVALS}"):
         raise UserError(
             f"{path}: it has been corrected, so it is kept, and {recording} is not predicted "
-            f"again. To train on it, move it beside the video as {recording}.csv. For a new "
-            "prediction, move it away or give another --out."
+            f"again. To train on it, move it beside the video as {recording}.csv, in place of "
+            "any other labels. For a new prediction, move it away or give another --out."
         )
 
 

@@ -87,6 +87,8 @@ def _with_candidates(files: Sequence[SourceFile]) -> Iterator[tuple[Recording, l
         name = plain_name(place.name if len(rivals) == 1 else "_".join(place.parts))
         if (first := named.setdefault(name, media[0])) != media[0]:
             raise _clash(first, media[0])
+        if _key(name) not in namesakes:  # A corrected prediction has this longer name.
+            candidates[place] += tables.get(_key(name), [])
         yield Recording(name, media, None, splits[place], groups.get(place)), candidates[place]
 
 
