@@ -85,6 +85,8 @@ def test_corrections_are_kept_and_train_as_the_message_says(ssst, trained, sourc
     corrected = "start,end,phase\n0,9,open\n9,38,cut\n"
     (table := folder / "unlabelled_pred.csv").write_text(corrected)
     assert "beside the video as unlabelled.csv" in ssst(*predict, folder / "a.mp4", fails=True)
+    shutil.rmtree(folder / ".ssst")  # As when the files were sent to a surgeon and back.
+    assert "beside the video as unlabelled.csv" in ssst(*predict, fails=True)
     assert table.read_text() == corrected
     assert (folder / "a_pred.csv").exists()
 

@@ -102,3 +102,14 @@ def test_another_part_of_a_training_video_is_not_unseen(ssst, trained_dinov2, so
     assert "was trained on op_part2" in ssst("train", *data, *adapt, fails=True)
     (table := tmp_path / "groups.csv").write_text("video,group\na,x\nb,y\nc,x\nunlabelled,z")
     assert "trained on a, of one group" in ssst(*evaluate, "--group_by", table, fails=True)
+
+
+def test_evaluate_trusts_a_corrected_group_but_not_a_run_from_before_groups(ssst, quick, tmp_path):
+    for seed, side in enumerate(["left", "right"]):
+        write_operation(tmp_path / f"in/hernia_{side}.mp4", seed, script=SCRIPTS["ab"[seed]])
+    (table := tmp_path / "cases.csv").write_text("video,operation\nhernia_left,1\nhernia_right,2")
+    ssst("train", *quick, "--test_videos=hernia_left", "--group_by", table)
+    ssst("evaluate", "--model", tmp_path / "w")
+    run = tmp_path / "w/run.json"
+    run.write_text(json.dumps(json.loads(run.read_text()) | {"format_version": 1}))
+    assert "of one group" in ssst("evaluate", "--model", tmp_path / "w", fails=True)

@@ -104,6 +104,7 @@ def define_group_by(values: flags.FlagValues) -> None:
     text = (
         "Keeps groups of videos, such as each surgeon's, together in splits, folds and "
         "intervals. A regular expression whose first group is found in each name, or a table "
-        "with the columns video,group."
+        "with the columns video,group. A table video,operation corrects the groups that paths "
+        "suggest."
     )
     flags.DEFINE_string("group_by", None, text, values)

@@ -114,8 +114,8 @@ def check_apart(split: Split) -> None:
     if leaked := some(operation.name for operation in split.train if operation not in apart):
         raise UserError(
             f"The model trained on {leaked}, of one group with a held-out video, so its scores "
-            "would be too high. Give the --group_by that it was trained with, train again in a new "
-            "--workdir, or score other data with --source."
+            "would be too high. Train again in a new --workdir or, if that group is wrong, correct "
+            "it with --group_by."
         )
     _refuse_leaks(fingerprints.copies(held_out + split.train), held_out, split.train)
 

@@ -1,6 +1,7 @@
 """Every orbax call. One process saves and loads NumPy arrays, which open on any devices."""
 
 import contextlib
+import logging
 import sys
 import zlib
 from collections.abc import Iterator
@@ -48,18 +49,24 @@ def checksums(parts: dict[str, Any]) -> dict[str, int]:
 
 @contextlib.contextmanager
 def _quiet_failure() -> Iterator[None]:
-    """Hides one unraisable error, "Event loop is closed", during the block and after it fails.
+    """Hides the tracebacks of orbax's abandoned tasks, during the block and after it fails.
 
-    When one array fails, orbax closes its loop, and each unfinished one would print a traceback.
+    When one array fails, orbax raises that error and closes its event loop. Each other array's task
+    would then print its own failure, or that the loop is closed.
     """
-    before = sys.unraisablehook
+    before, logger = sys.unraisablehook, logging.getLogger("asyncio")
 
     def hook(error: Any) -> None:
         if str(error.exc_value) != "Event loop is closed":
             before(error)
 
+    def wanted(record: logging.LogRecord) -> bool:
+        return "/orbax/" not in record.getMessage()
+
     sys.unraisablehook = hook
+    logger.addFilter(wanted)
     yield
+    logger.removeFilter(wanted)
     sys.unraisablehook = before
 
 

@@ -11,7 +11,7 @@ from ssst_jax.data.operation import Operation
 from ssst_jax.data.splits import Split
 from ssst_jax.runtime.errors import UserError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,6 +45,11 @@ class Run:
             raise UserError(
                 f"{path}: it is damaged, or is not ssst's. Move it away, and train again."
             ) from error
+
+    @property
+    def kept_groups_apart(self) -> bool:
+        """Version 1 has the same fields, but its splits knew nothing of groups."""
+        return self.format_version > 1
 
     def split(self, operations: Sequence[Operation]) -> Split:
         by_name = {operation.name: operation for operation in operations}

@@ -11,11 +11,20 @@ from ssst_jax.runtime.progress import note
 INTERVALS = "_pred.csv"
 
 
-def check_uncorrected(folder: Path, recording: str) -> None:
-    """Refuses to predict a recording again where that would replace someone's corrections."""
-    if _is_corrected(path := folder / f"{recording}{INTERVALS}"):
+def check_uncorrected(folder: Path, recording: str, new: str | None = None) -> None:
+    """Refuses to predict a recording again where that would replace someone's corrections.
+
+    A table with no checksum can be judged only once there is a `new` one to compare it with.
+    """
+    path = folder / f"{recording}{INTERVALS}"
+    if new is None:
+        suspect = _is_corrected(path)
+    else:
+        ours = not path.exists() or OutputFolder(folder).is_unedited(path.name)
+        suspect = not ours and path.read_bytes() != new.encode()
+    if suspect:
         raise UserError(
-            f"{path}: it has been corrected, so it is kept, and {recording} is not predicted "
+            f"{path}: it may hold corrections, so it is kept, and {recording} is not predicted "
             f"again. To train on it, move it beside the video as {recording}.csv, in place of "
             "any other labels. For a new prediction, move it away or give another --out."
         )

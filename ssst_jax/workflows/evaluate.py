@@ -47,7 +47,12 @@ def evaluate(
     if checkpoint.exported or not (run := workdir.read_run()).test:
         raise UserError(f"{model}: it has no test videos of its own. Give some with --source.")
     data = PreparedData(run.data_folder)
-    split, record = run.split(groups.assign(data.operations, group_by)), checkpoint.record
+    operations = data.operations
+    if group_by or not run.kept_groups_apart:
+        operations = groups.assign(operations, group_by)
+    else:  # Training may have been told that the groups in the paths are wrong.
+        operations = [dataclasses.replace(operation, group=None) for operation in operations]
+    split, record = run.split(operations), checkpoint.record
     trained_on = {operation.name: operation.digest for operation in split.train}
     if not record.train.items() <= trained_on.items() or data.task.phases != record.task.phases:
         raise UserError(

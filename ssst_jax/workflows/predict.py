@@ -104,6 +104,7 @@ def _write(
         ByProduct.CAPTIONS: subtitles.webvtt(prediction),
         ByProduct.TIMELINE: picture.picture(prediction),
     }
+    corrections.check_uncorrected(config.out, recording.name, texts[corrections.INTERVALS])
     if config.challenge:
         truth = labelled_frames(recording, prediction.clock, config.label_fps)
         texts["_pred.txt"] = "".join(tables.challenge(prediction, truth))
