@@ -61,7 +61,7 @@ def _quiet_failure() -> Iterator[None]:
             before(error)
 
     def wanted(record: logging.LogRecord) -> bool:
-        return "/orbax/" not in record.getMessage()
+        return "was never retrieved" not in record.getMessage()
 
     sys.unraisablehook = hook
     logger.addFilter(wanted)
