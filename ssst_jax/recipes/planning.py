@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.mapped import Table
 from ssst_jax.data.samplers import Sampler
+from ssst_jax.encoders.feature_store import FeatureStore
+from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.protocol import Encoder
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.types import Params
@@ -56,6 +58,7 @@ class Planner(abc.ABC):
     def __init__(self, corpus: Corpus, origin: Checkpoint | None) -> None:
         """`origin` is the model to adapt, if any."""
         self._corpus, self._origin = corpus, origin
+        self._last_features: tuple[object, FeatureStore] | None = None
         self._labelled_samples = int((corpus.labels != UNLABELLED).sum())
 
     @abc.abstractmethod
@@ -65,3 +68,11 @@ class Planner(abc.ABC):
     @abc.abstractmethod
     def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
         """Does whatever must come before the first step."""
+
+    def _shared_features(
+        self, key: object, frozen: FrozenEncoder, augmentation_seed: int | None = None
+    ) -> FeatureStore:
+        """The corpus's features. Stages that follow each other with one `key` share them."""
+        if self._last_features is None or self._last_features[0] != key:
+            self._last_features = key, FeatureStore(frozen, self._corpus, augmentation_seed)
+        return self._last_features[1]

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import posixpath
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from etils import epath
 
@@ -26,14 +26,9 @@ def replacing(path: epath.PathLike) -> Iterator[epath.Path]:
         raise
 
 
-def write_lines(path: epath.PathLike, lines: Iterable[str]) -> None:
-    with replacing(path) as unfinished, unfinished.open("w") as file:
-        for line in lines:
-            file.write(line)
-
-
 def write_text(path: epath.PathLike, text: str) -> None:
-    write_lines(path, [text])
+    with replacing(path) as unfinished:
+        unfinished.write_bytes(text.encode())
 
 
 def json_text(value: object) -> str:

@@ -28,8 +28,16 @@ class OutputFolder:
         entry, path = self._entry(name), self.path / name
         return entry.exists() and path.exists() and _checksum(path) in entry.read_bytes()
 
-    def check_replaceable(self, name: str) -> None:
-        if (path := self.path / name).exists() and not self.is_unedited(name):
+    def must_keep(self, name: str, new: str | None = None) -> bool:
+        """Whether replacing the file, with any `new` text, could lose someone's work."""
+        path = self.path / name
+        if not path.exists() or self.is_unedited(name):
+            return False
+        return new is None or path.read_bytes() != new.encode()
+
+    def check_replaceable(self, name: str, new: str | None = None) -> None:
+        if self.must_keep(name, new):
+            path = self.path / name
             cause = (
                 "it was edited" if self.was_written(name) else "ssst has no record of writing it"
             )
@@ -53,8 +61,7 @@ class OutputFolder:
     def write(self, texts: Mapping[str, str]) -> None:
         """Writes each file, unless any one of them would replace something that must be kept."""
         for name, text in texts.items():
-            if (path := self.path / name).exists() and path.read_bytes() != text.encode():
-                self.check_replaceable(name)
+            self.check_replaceable(name, text)
         for name, text in texts.items():
             with self.replacing(name) as unfinished:
                 unfinished.write_bytes(text.encode())

@@ -17,12 +17,7 @@ def check_uncorrected(folder: Path, recording: str, new: str | None = None) -> N
     A table with no checksum can be judged only once there is a `new` one to compare it with.
     """
     path = folder / f"{recording}{INTERVALS}"
-    if new is None:
-        suspect = _is_corrected(path)
-    else:
-        ours = not path.exists() or OutputFolder(folder).is_unedited(path.name)
-        suspect = not ours and path.read_bytes() != new.encode()
-    if suspect:
+    if _is_corrected(path) if new is None else OutputFolder(folder).must_keep(path.name, new):
         raise UserError(
             f"{path}: it may hold corrections, so it is kept, and {recording} is not predicted "
             f"again. To train on it, move it beside the video as {recording}.csv, in place of "
@@ -49,4 +44,4 @@ def note_unused(files: Iterable[SourceFile], unlabelled: Iterable[str]) -> None:
 
 def _is_corrected(path: Path) -> bool:
     folder = OutputFolder(path.parent)
-    return path.exists() and folder.was_written(path.name) and not folder.is_unedited(path.name)
+    return folder.was_written(path.name) and folder.must_keep(path.name)

@@ -10,7 +10,7 @@ from ssst_jax.data import groups, splits
 from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
 from ssst_jax.data.operation import Operation, Task
-from ssst_jax.labels.phases import UNLABELLED, Phases, name_key
+from ssst_jax.labels.phases import UNLABELLED, Phases, matches
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, phase_counts, predict_all
 from ssst_jax.recipes.registry import recipe_named
@@ -111,15 +111,14 @@ def _evaluate_other(
 
 def _relabelled(operation: Operation, own: Task, model: Task) -> Operation:
     """The operation with the model's ids in place of its data set's, matched by name."""
-    known = {name_key(phase): index for index, phase in enumerate(model.phases)}
+    ids = [row.index(True) if any(row) else UNLABELLED for row in matches(own.phases, model.phases)]
     used = set(operation.labels.tolist()) - {UNLABELLED}
-    if unknown := [own.phases[k] for k in sorted(used) if name_key(own.phases[k]) not in known]:
+    if unknown := [own.phases[k] for k in sorted(used) if ids[k] == UNLABELLED]:
         raise UserError(
             f"{operation.name}: the model has no phase {some(unknown)}. Use its names "
             f"({', '.join(model.phases)}) in the labels, or name their ids with --phases."
         )
-    ids = np.array([*(known.get(name_key(phase), UNLABELLED) for phase in own.phases), UNLABELLED])
-    return dataclasses.replace(operation, labels=ids[operation.labels])
+    return dataclasses.replace(operation, labels=np.array([*ids, UNLABELLED])[operation.labels])
 
 
 def report(

@@ -41,8 +41,6 @@ _featurize = jax.jit(featurize)
 
 
 class Dinov2Planner(Planner):
-    _last_features: tuple[int | None, FeatureStore] | None = None
-
     def spec(self, stage: str, config: Dinov2Config) -> StageSpec:
         if stage == "encoder" and config.trainable != "all":
             return StageSpec(("encoder",), 0, reads_data=False)
@@ -68,7 +66,8 @@ class Dinov2Planner(Planner):
     def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
         if parent is None:
             return self._plan_encoder(record, precision)
-        encoder, features = _encoder_of(parent), self._features(FrozenEncoder.of(parent, precision))
+        encoder, frozen = _encoder_of(parent), FrozenEncoder.of(parent, precision)
+        features = self._shared_features(frozen.checksum, frozen)
         source = parent if parent.record.stage == "sorter" else self._origin
         available = source.params() if source else {}
         inherited: Params = {
@@ -114,12 +113,6 @@ class Dinov2Planner(Planner):
         )
         descent = Descent(stage, corpus.frames(stage.frame_size), samplers.labelled_sampler(corpus))
         return Plan(encoder, {"encoder": params}, descent)
-
-    def _features(self, frozen: FrozenEncoder) -> FeatureStore:
-        """Stages that follow each other with one encoder share its features."""
-        if self._last_features is None or self._last_features[0] != frozen.checksum:
-            self._last_features = frozen.checksum, FeatureStore(frozen, self._corpus)
-        return self._last_features[1]
 
     def _classifier(
         self, record: Record, inherited: Params, features: FeatureStore, known: Params | None

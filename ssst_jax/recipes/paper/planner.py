@@ -32,8 +32,6 @@ _random_encoder = light_jit(ENCODER.init, static_argnums=1)
 
 
 class PaperPlanner(Planner):
-    _last_features: tuple[object, FeatureStore] | None = None
-
     def spec(self, stage: str, config: PaperConfig) -> StageSpec:
         if stage == "gan":
             return StageSpec(_flags(GanStage), 16 * len(self._corpus))
@@ -81,13 +79,9 @@ class PaperPlanner(Planner):
         return self._corpus.frames(FRAME_SIZE)
 
     def _features(self, record: Record, params: Params) -> FeatureStore:
-        """Stages that follow each other with one encoder share its features."""
         gans = [(r.steps, r.settings) for r in record.lineage if r.stage == "gan"]
         key = gans, record.settings["width"], (seed := record.settings["seed"])
-        if self._last_features is None or self._last_features[0] != key:
-            frozen = FrozenEncoder(ENCODER, lambda: params)
-            self._last_features = key, FeatureStore(frozen, self._corpus, augmentation_seed=seed)
-        return self._last_features[1]
+        return self._shared_features(key, FrozenEncoder(ENCODER, lambda: params), seed)
 
 
 def _flags(stage: Any) -> tuple[str, ...]:
