@@ -18,7 +18,10 @@ SPAN = np.dtype([("start", float), ("end", float), ("name", object), ("row", int
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Annotations:
-    """One tier of one recording's labels: ordered intervals that do not overlap."""
+    """One tier of one recording's labels: ordered intervals that do not overlap.
+
+    One that ends where it starts is a point. It gives the phase of one moment, and no boundary.
+    """
 
     file: str  # For messages.
     # [N] `SPAN` records. Ends are exclusive, or OPEN. `row` is the place in the file, from 1.
@@ -49,6 +52,20 @@ class Annotations:
     def names(self) -> list[str]:
         """The phases' names in order of appearance, less those that mean unlabelled."""
         return [name for name in self.firsts if not is_blank(name)]
+
+    @property
+    def only_points(self) -> bool:
+        """Whether no phase is given any length, so that there is nothing to score against."""
+        return all(map(is_blank, set(self.spans.name[self.spans.end > self.spans.start])))
+
+    def without_redundant_points(self) -> Self:
+        """Leaves out each point that lies inside an interval of its own phase."""
+        spans = self.spans
+        if not (point := spans.end == spans.start).any():
+            return self
+        before = spans[np.maximum.accumulate(np.where(point, 0, np.arange(len(spans))))]
+        redundant = point & (spans.start < before["end"]) & (spans.name == before["name"])
+        return dataclasses.replace(self, spans=spans[~redundant])
 
     def place(self, name: str) -> str:
         """Where a name first occurs, for a message."""

@@ -12,7 +12,10 @@ _ROUNDING_SECONDS = 1e-6
 
 @dataclasses.dataclass(frozen=True)
 class Intervals:
-    """Ordered intervals that do not overlap. All three arrays are [N]; ends are exclusive."""
+    """Ordered intervals that do not overlap. All three arrays are [N]; ends are exclusive.
+
+    One that ends where it starts is a point, and holds no time.
+    """
 
     starts: np.ndarray
     ends: np.ndarray
@@ -32,6 +35,18 @@ class Intervals:
         seconds = seconds + _ROUNDING_SECONDS
         index = np.searchsorted(self.starts, seconds, side="right") - 1
         return np.where((index >= 0) & (seconds < self.ends[index]), self.ids[index], UNLABELLED)
+
+    def points(self, samples: int, fps: float) -> list[tuple[int, int]]:
+        """The (sample, phase id) of each point, in order, where no interval labels that sample.
+
+        A point goes to its nearest sample. Of several that share one, the nearest is kept.
+        """
+        chosen = (self.starts == self.ends) & (self.ids != UNLABELLED)
+        places, ids = self.starts[chosen] * fps, self.ids[chosen]
+        nearest = places.round().clip(0, samples - 1).astype(int)
+        free = self.at(nearest / fps) == UNLABELLED
+        farthest_first = [i for i in np.argsort(-np.abs(places - nearest), stable=True) if free[i]]
+        return sorted({int(nearest[i]): int(ids[i]) for i in farthest_first}.items())
 
 
 def runs(ids: np.ndarray) -> list[tuple[int, int, int]]:

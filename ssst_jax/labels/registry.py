@@ -39,7 +39,7 @@ def read(file: str, content: bytes, as_prediction: bool = False) -> Annotations:
         except (ValueError, LookupError, TypeError, SyntaxError, RecursionError) as error:
             raise UserError(f"{file}: it is damaged ({error!r:.200}). Export it again.") from error
         if found:
-            annotations = _choose(file, found, as_prediction)
+            annotations = _choose(file, found, as_prediction).without_redundant_points()
             annotations.check()
             return annotations
     raise UserError(f"{file}: it holds no labels in a known format. Convert it, or move it out.")

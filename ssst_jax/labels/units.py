@@ -102,7 +102,9 @@ def check_against_video(labels: Extent, seconds: float, sample_seconds: float) -
     tolerance = max(LENGTH_TOLERANCE_SECONDS, sample_seconds)
     # Intervals may leave the end of a video unlabelled, but hardly most of it.
     shortest = seconds if labels.annotations.frames is not None else seconds / 2
-    short = labels.intervals.ends[-1] < shortest - tolerance or labels.too_compressed(seconds)
+    start, end = labels.intervals.starts[-1], labels.intervals.ends[-1]
+    # A last point may lie anywhere in a long last phase.
+    short = start < end < shortest - tolerance or labels.too_compressed(seconds)
     if short or labels.reach > seconds + tolerance:
         raise labels.misfit("the video", seconds)
 

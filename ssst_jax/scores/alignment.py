@@ -22,6 +22,11 @@ def align(
     truth: Annotations, prediction: Annotations, phases: Phases, label_fps: float | None
 ) -> Labelling:
     """Compares per-frame tables row by row, and anything else at each whole second."""
+    if truth.only_points:
+        raise UserError(
+            f"{truth.file}: it holds only points, which are never scored against, as they say "
+            "nothing of boundaries. Label this video with 'start, end, phase', or leave it out."
+        )
     rate = timing.units_per_second(truth, label_fps)
     true = _extent(truth, phases, rate)
     fps, times = 1.0, None

@@ -1,4 +1,4 @@
-"""Label tables, as text or workbooks: per frame, intervals, or starts only."""
+"""Label tables, as text or workbooks: per frame, intervals, starts only, or points."""
 
 import contextlib
 import csv
@@ -25,7 +25,8 @@ def read(file: str, content: bytes) -> list[Annotations]:
     if not found:
         raise UserError(
             f"{file}: found no label table. It needs the columns 'frame, phase', "
-            "'start, end, phase' or 'start, phase', with times in seconds or as h:mm:ss."
+            "'start, end, phase', 'start, phase' or 'at, phase', with times in seconds or as "
+            "h:mm:ss."
         )
     return found
 
@@ -125,7 +126,7 @@ def _read_rows(file: str, lines: Iterable[list[str]], separator: str = "") -> li
             f"{file}, row {cells.rows[index]}: {starts[index]:g} is not a frame number. "
             "Use no thousands separator. If these are seconds, head their column 'start'."
         )
-    if columns.end is None:
+    if columns.end is None and not columns.points:
         _check_rising(file, starts, cells.rows)
     tiers, rivals = [], opinions.rival_columns(columns, cells)
     for column, heading in opinions.phase_columns(columns, cells).items():
@@ -150,7 +151,9 @@ def _check_rising(file: str, starts: np.ndarray, rows: np.ndarray) -> None:
 
 def _intervals(file: str, columns: Columns, cells: Cells, text: TextColumn) -> Annotations:
     starts = cells.times[0]
-    if columns.end is None:
+    if columns.points:
+        ends = starts
+    elif columns.end is None:
         # Evenly spaced rows that repeat their phases are samples, and the last one ends too.
         gaps, used = np.diff(starts), len(text.codes)
         sampled = len(gaps) >= 10 and np.ptp(gaps) < gaps[0] / 10 and used < len(gaps) / 2

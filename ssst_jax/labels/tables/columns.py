@@ -19,7 +19,9 @@ _PHASE = (
 _TIMED_START = rf"(?:phase)?(?:{_START})(?:ofphase)?{_UNITS}"
 _TIMED_END = rf"(?:phase)?(?:{_END})(?:ofphase)?{_UNITS}"
 _FRAME = r"frames?(?:id|index|idx|number|num|no|nr)?"
-_STARTS = (_TIMED_START, rf"(?:{_START})frame", _FRAME, rf"(?:time|timestamp|seconds?){_UNITS}")
+_TIME = rf"(?:time|timestamp|seconds?){_UNITS}"
+_POINT = rf"at(?:frame|{_UNITS})"
+_STARTS = (_TIMED_START, rf"(?:{_START})frame", _POINT, _FRAME, _TIME)
 _DURATION = rf"(?:duration|length){_UNITS}"
 _LIKE_AN_END = re.compile(r"(?<![a-z])(end|stop|finish|until|duration)", re.IGNORECASE)
 # The words of headings that tell a prediction from the truth.
@@ -47,6 +49,7 @@ class Columns:
     in_frames: bool = False
     per_frame: bool = False
     end_is_duration: bool = False
+    points: bool = False  # Whether each row gives one moment.
     others: dict[int, str] = dataclasses.field(default_factory=dict)  # They may hold phases too.
     numbers: dict[int, str] = dataclasses.field(default_factory=dict)  # They may hold phase ids.
 
@@ -95,6 +98,8 @@ def _read_header(place: str, row: list[str]) -> Columns | None:
     in_frames = "frame" in keys[start]
     if re.fullmatch(_FRAME, keys[start]):
         return Columns(len(row), phases, start, in_frames=True, per_frame=True)
+    if re.fullmatch(_POINT, keys[start]):
+        return Columns(len(row), phases, start, in_frames=in_frames, points=True)
     end = find(rf"(?:{_END})frame") if in_frames else find(_TIMED_END, _DURATION)
     for heading in filter(_LIKE_AN_END.search, row if end is None else []):
         raise UserError(
