@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from ssst_jax.data.corpus import Corpus
@@ -42,6 +42,8 @@ class Descent(NamedTuple):
     stage: Stage
     table: Table
     sampler: Sampler
+    # Fits subtrees to the parameters of the last step. They replace inherited ones of their shape.
+    finish: Callable[[Params], Params] = lambda params: {}
 
 
 class Plan(NamedTuple):

@@ -101,13 +101,13 @@ class Trainer:
             state = State(jax.numpy.zeros((), int), key, plan.inherited, ())
             folder.save(0, record, state.to_parts())
             return
-        stage, table, sampler = plan.descent
+        stage, table, sampler, finish = plan.descent
         state = initial_state(stage, key, plan.inherited)
         if saved:
             note(f"{record.stage}: resuming from step {saved.step}")
             state = State.from_parts(saved.load(state.to_parts()))
         feed = Feed(table, sampler, config.batch_size, (config.seed, number))
-        loop.train(stage, state, feed, folder, record, config.checkpoint_every)
+        loop.train(stage, state, feed, folder, record, config.checkpoint_every, finish)
 
     def _record(
         self,

@@ -12,6 +12,7 @@ import numpy as np
 
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.temporal import chunks, hmm
+from ssst_jax.temporal.calibration import Calibration
 from ssst_jax.temporal.prior import Prior
 
 
@@ -59,9 +60,14 @@ class Decoder:
         fusion: Fusion,
         filter_online: bool,
     ) -> None:
-        """Without `filter_online`, online predictions are the network's own."""
+        """Without `filter_online`, online predictions are the network's own.
+
+        Any `calibration` subtree of `params` has one `Calibration` for `online` and for `offline`.
+        """
         self._model, self._fusion, self._filter_online = model, fusion, filter_online
         self._params = jax.device_put({name: params[name] for name in params if name != "encoder"})
+        self._calibration = params.get("calibration")
+        self._possible = np.asarray(params["prior"]["start"]) > 0
         self._advance = functools.partial(_advance, model, constants, self._params)
 
     def predict(self, features: Iterable[np.ndarray], offline: bool) -> Outputs:
@@ -87,16 +93,21 @@ class Decoder:
 
     def _online(self, outputs: Outputs, filtered: hmm.Filtered) -> Outputs:
         del outputs["emissions"]
-        if not self._filter_online:
-            return outputs
-        fused = self._fusion(filtered.probabilities, outputs["probabilities"])
-        return outputs | {"probabilities": fused}
+        fused = outputs["probabilities"]
+        if self._filter_online:
+            fused = self._fusion(filtered.probabilities, fused)
+        return outputs | {"probabilities": self._calibrated("online", fused)}
 
     def _offline(self, outputs: Outputs, filtered: hmm.Filtered) -> Outputs:
         smoothed = hmm.smooth(Prior(**self._params["prior"]), filtered)
         backward = self._model.backward(self._params, outputs.pop("emissions"))
         fused = self._fusion(smoothed, outputs["probabilities"], *backward)
-        return outputs | {"probabilities": fused}
+        return outputs | {"probabilities": self._calibrated("offline", fused)}
+
+    def _calibrated(self, mode: str, probabilities: np.ndarray) -> np.ndarray:
+        if not self._calibration:
+            return probabilities
+        return Calibration(**self._calibration[mode])(probabilities, self._possible)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -5,7 +5,7 @@ import signal
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from ssst_jax.runtime import processes
 from ssst_jax.runtime.errors import Stopped, UserError
 from ssst_jax.runtime.progress import progress
+from ssst_jax.runtime.types import Params
 from ssst_jax.store.metric_log import MetricLog
 from ssst_jax.store.record import Record
 from ssst_jax.store.stage_folder import StageFolder
@@ -31,9 +32,11 @@ def train(
     folder: StageFolder,
     record: Record,
     checkpoint_every: int | None,
+    finish: Callable[[Params], Params] = lambda params: {},
 ) -> None:
     """Steps from `state` to `record.steps`, logging and saving into `folder`.
 
+    The last checkpoint also holds the subtrees that `finish` fits to its parameters.
     After SIGTERM, the loop saves when its present call returns, and raises `Stopped`.
     """
     step, state = int(state.step), mesh.replicate(state)
@@ -62,6 +65,8 @@ def train(
                 log.write(row.stop, means, flush=saving and row.stop == step)
             bar.set_postfix(loss=f"{means['loss']:.3f}", refresh=False)
             bar.update(len(span))
+            if kept and step == record.steps:
+                kept = kept._replace(params=kept.params | finish(kept.params))
             if kept:
                 folder.save(step, record, kept.to_parts())
                 kept, saved_at = None, time.monotonic()  # On a CPU, it would keep `state` alive.
