@@ -80,10 +80,17 @@ class Preparation:
         decoded = self._cache.decoded[name := recording.name]
         if (name, decoded) not in self._entries:
             frames = decoded.frames
-            ids = self._labels.ids(recording, decoded.clock, frames.samples, self.task.fps)
+            sampling = recording, decoded.clock, frames.samples, self.task.fps
+            ids, points = self._labels.ids(*sampling), self._labels.points(*sampling)
             lengths = [[phase, end - start] for start, end, phase in runs(ids)]
             self._entries[name, decoded] = Entry(
-                name, recording.split, frames.digest, lengths, recording.group, frames.checksums
+                name,
+                recording.split,
+                frames.digest,
+                lengths,
+                recording.group,
+                frames.checksums,
+                points,
             )
         return self._entries[name, decoded]
 

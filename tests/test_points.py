@@ -1,14 +1,23 @@
 """Point labels, from the table to the split."""
 
+import shutil
+
+import helpers
 import numpy as np
 import pytest
+import tensorflow_datasets as tfds
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ssst_jax.data import splits
+from ssst_jax.data.builds.prepared import PreparedData
+from ssst_jax.data.config import DataConfig
+from ssst_jax.data.operation import Operation
 from ssst_jax.labels import registry, timing, units
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.scores.pairs import score_pairs
+from ssst_jax.workflows.prepare import prepare
 
 PHASES = ("a", "b", "c")
 
@@ -75,3 +84,50 @@ def test_points_are_never_scored_against():
         [40, 0],
         [0, 0],
     ]
+
+
+@pytest.fixture(scope="module")
+def marked(source, tmp_path_factory):
+    """The standard source, with points on a, two seconds of each phase on b, and all of c."""
+    folder = shutil.copytree(source, tmp_path_factory.mktemp("marked") / "source")
+    (folder / "a.csv").write_text("at,phase\n5,open\n17.2,cut\n35,close\n")
+    rows = "2,4,open\n10,12,close\n25,27,cut\n40,42,close\n"
+    (folder / "b.csv").write_text(f"start,end,phase\n{rows}")
+    return folder
+
+
+def test_a_build_keeps_points_apart_from_labels(marked, tmp_path):
+    made = prepare(DataConfig(marked, data_dir=tmp_path, phases=helpers.PHASES))
+    a = (data := PreparedData(made.folder)).operations[0]
+    assert a.points == [[5, 0], [17, 1], [35, 2]]
+    assert a.annotated and not a.labelled
+    assert "0%  0 1 2 (points: 3)" in data.summary()
+    examples = tfds.builder_from_directory(data.folder).as_data_source(split="train")
+    assert {examples[index]["phase"] for index, _ in a.points} == {UNLABELLED}
+
+
+def operation(name, phases=(UNLABELLED, UNLABELLED), **fields):
+    return Operation(name, np.array(phases), name, list, **fields)
+
+
+POINTED = [operation(name, points=[(0, 0), (1, 1)]) for name in "pqr"]
+
+
+def test_points_train_and_whole_labels_test():
+    whole = [operation(name, (0, 1)) for name in "ab"]
+    split = splits.holdout([*POINTED, whole[0]])
+    assert (split.train, split.test) == (tuple(POINTED), (whole[0],))
+    assert split.untrained_phases(helpers.TASK) == ()
+    assert sum(op.annotated for op in split.keeping_labels(2, seed=0).train) == 2
+    for fold in splits.folds(POINTED + whole, 2):
+        assert set(POINTED) < set(fold.train)
+
+
+def test_points_alone_hold_nothing_out(capsys):
+    assert not splits.holdout([*POINTED, operation("t", points=[(0, 0)], split="test")]).test
+    said = capsys.readouterr().err
+    assert "No video is held out" in said and "not scored: t" in said
+    with pytest.raises(UserError, match=r"p has no labels to score against\. Points only train"):
+        splits.holdout(POINTED, ["p"])
+    with pytest.raises(UserError, match="Points only train"):
+        splits.folds(POINTED, 3)

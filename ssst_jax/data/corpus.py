@@ -17,7 +17,7 @@ class Corpus:
         self.operations = tuple(operations)
         self.lengths = np.array([len(operation.labels) for operation in operations])  # [V]
         self.starts = np.cumsum(self.lengths) - self.lengths  # [V]
-        self.labels = np.concatenate([operation.labels for operation in operations])  # [N]
+        self.labels = np.concatenate([op.annotations for op in operations])  # [N], with points.
         self.owners = np.repeat(np.arange(len(operations)), self.lengths)  # [N]
 
     def __len__(self) -> int:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from ssst_jax.labels.intervals import Points
 from ssst_jax.labels.phases import UNLABELLED, Phases
 from ssst_jax.video.preprocess import Preprocessing, decode_frame
 
@@ -24,12 +25,13 @@ class Operation:
     """One prepared recording."""
 
     name: str
-    labels: np.ndarray  # [T] phase ids, or UNLABELLED.
+    labels: np.ndarray  # [T] phase ids from intervals, or UNLABELLED. Only these are ever scored.
     digest: str  # Of the frames.
     jpegs: Callable[[], Iterable[bytes]]  # Gives each prepared frame in turn.
     split: str = "train"
     feature_cache: str | None = None  # A folder in which its features may be kept.
     group: str | None = None  # Operations of one group stay on one side of every split.
+    points: Points = ()  # They lie where `labels` has none.
 
     def frames(self, size: int) -> Iterator[np.ndarray]:
         """Yields each uint8 [size, size, 3]."""
@@ -37,7 +39,21 @@ class Operation:
 
     @property
     def labelled(self) -> bool:
+        """Whether it has intervals, and so can be scored."""
         return bool((self.labels != UNLABELLED).any())
 
+    @property
+    def annotated(self) -> bool:
+        """Whether it has intervals or points, and so can teach the phases."""
+        return self.labelled or bool(self.points)
+
+    @property
+    def annotations(self) -> np.ndarray:
+        """[T] the labels, with each point's phase at its sample."""
+        ids = self.labels.copy()
+        for sample, phase in self.points:
+            ids[sample] = phase
+        return ids
+
     def without_labels(self) -> "Operation":
-        return dataclasses.replace(self, labels=np.full_like(self.labels, UNLABELLED))
+        return dataclasses.replace(self, labels=np.full_like(self.labels, UNLABELLED), points=())

@@ -19,6 +19,11 @@ from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.progress import note
 
+POINTS_NEVER_TEST = (
+    "Points only train, as they say nothing of boundaries. To measure a model, give another "
+    "video whole labels ('start, end, phase')."
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Split:
@@ -36,8 +41,8 @@ class Split:
 
     def untrained_phases(self, task: Task) -> Phases:
         """Those that are scored but not trained on. Refuses one that looks like a misspelling."""
-        parts = self.train, self.test + self.validation
-        train, scored = ({op.name: op.labels for op in part} for part in parts)
+        train = {operation.name: operation.annotations for operation in self.train}
+        scored = {operation.name: operation.labels for operation in self.test + self.validation}
         return spelling.untrained_phases(task.phases, train, scored, listed=task.order_known)
 
     def keeping_labels(self, count: int, seed: int) -> "Split":
@@ -45,7 +50,7 @@ class Split:
 
         Labels are kept group by group, so only the last group taken may be partly labelled.
         """
-        labelled = _labelled(self.train)
+        labelled = _annotated(self.train)
         if count > len(labelled):
             raise UserError(f"--labelled={count}: a split has only {len(labelled)} to train on.")
         members = groups.members(labelled)
@@ -69,7 +74,8 @@ def named(operations: Sequence[Operation], names: Sequence[str]) -> tuple[Operat
         )
     chosen = {known[name.casefold()] for name in names}
     if bare := sorted(operation.name for operation in chosen if not operation.labelled):
-        raise UserError(f"--test_videos: {some(bare)} has no labels to score against.")
+        why = f" {POINTS_NEVER_TEST}" if any(op.points for op in chosen if op.name in bare) else ""
+        raise UserError(f"--test_videos: {some(bare)} has no labels to score against.{why}")
     return tuple(operation for operation in operations if operation in chosen)
 
 
@@ -78,7 +84,10 @@ def holdout(operations: Sequence[Operation], test_videos: Sequence[str] = ()) ->
     given = _given_split(operations, test_videos)
     if given.test:
         return given
+    _refuse_one_group(groups.members(_shuffled(_annotated(given.train))))
     test = _fifth(groups.members(_shuffled(_labelled(given.train))))
+    if not test and _annotated(given.train):
+        note(f"No video is held out. {POINTS_NEVER_TEST}")
     return dataclasses.replace(_testing_on(test, given.train), validation=given.validation)
 
 
@@ -95,6 +104,8 @@ def folds(
     labelled = _labelled(pool)
     members = groups.members(_shuffled(labelled))
     if not 2 <= count <= len(members):
+        if len(members) < 2 and any(operation.points for operation in pool):
+            raise UserError(f"--folds needs two videos, or groups, to test on. {POINTS_NEVER_TEST}")
         _refuse_one_group(members)
         what = "the" if len(members) == len(labelled) else "the groups of"
         raise UserError(
@@ -135,12 +146,15 @@ def _refuse_leaks(
 def _given_split(operations: Sequence[Operation], test_videos: Sequence[str]) -> Split:
     """What the source's folders and `test_videos` hold out, and all that may train beside it."""
     test, validation, candidates = _given_parts(operations, test_videos)
+    unused = (op for op in operations if op.points and op not in test + validation + candidates)
+    if names := some(operation.name for operation in unused):
+        note(f"Held out by the source, but not scored: {names}. {POINTS_NEVER_TEST}")
     copies = fingerprints.copies(test + validation + candidates)
     _refuse_leaks(copies, test + validation, _apart_from(test + validation, candidates))
     test, validation, candidates = _given_parts(_grouping(operations, copies), test_videos)
     train = _apart_from(test + validation, candidates)
     if left_out := some(operation.name for operation in candidates if operation not in train):
-        if _labelled(candidates) and not _labelled(train):
+        if _annotated(candidates) and not _annotated(train):
             raise UserError(
                 f"Nothing is left to train on: each of {left_out} is of one group with a held-out "
                 "video. Hold out whole groups, or give a finer --group_by."
@@ -188,7 +202,6 @@ def _given_test(operations: Sequence[Operation], names: Sequence[str]) -> tuple[
 
 def _fifth(members: list[list[Operation]]) -> list[Operation]:
     """Whole groups, taken in order while they bring the count nearer to a fifth of the videos."""
-    _refuse_one_group(members)
     wanted = max(1, round(sum(map(len, members)) / 5))
     chosen: list[Operation] = []
     for group in members:
@@ -223,6 +236,10 @@ def _in(split: str, operations: Iterable[Operation]) -> tuple[Operation, ...]:
 
 def _labelled(operations: Iterable[Operation]) -> tuple[Operation, ...]:
     return tuple(operation for operation in operations if operation.labelled)
+
+
+def _annotated(operations: Iterable[Operation]) -> tuple[Operation, ...]:
+    return tuple(operation for operation in operations if operation.annotated)
 
 
 def _shuffled(operations: Iterable[Operation]) -> list[Operation]:

@@ -2,10 +2,13 @@
 
 import dataclasses
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from ssst_jax.labels.phases import UNLABELLED
+
+Points = Sequence[Sequence[int]]  # Each point's (sample, phase id), in order.
 
 _ROUNDING_SECONDS = 1e-6
 
@@ -36,8 +39,8 @@ class Intervals:
         index = np.searchsorted(self.starts, seconds, side="right") - 1
         return np.where((index >= 0) & (seconds < self.ends[index]), self.ids[index], UNLABELLED)
 
-    def points(self, samples: int, fps: float) -> list[tuple[int, int]]:
-        """The (sample, phase id) of each point, in order, where no interval labels that sample.
+    def points(self, samples: int, fps: float) -> Points:
+        """The points among that many samples, less any whose sample an interval labels.
 
         A point goes to its nearest sample. Of several that share one, the nearest is kept.
         """

@@ -63,6 +63,8 @@ def compare(
     ]
     for *_, split in jobs:
         Trainer(recipe, data.task, split.train).check_labelled()
+    if not folds[0].test:
+        raise UserError(f"No video has labels to score against. {splits.POINTS_NEVER_TEST}")
     untrained = {phase: None for *_, split in jobs for phase in split.untrained_phases(data.task)}
 
     pooled: dict[tuple[int | None, str, int], Results] = {}
@@ -101,7 +103,7 @@ def _train(
     """Runs a model's stages, each in the widest folder whose models can all share it."""
     config = dataclasses.replace(config, **model.settings)
     if not model.unlabelled:
-        labelled = [operation for operation in trainer.operations if operation.labelled]
+        labelled = [operation for operation in trainer.operations if operation.annotated]
         trainer = dataclasses.replace(trainer, operations=labelled)
     chain: list[Checkpoint] = []
     home = whole

@@ -94,6 +94,8 @@ def _evaluate_other(
         record.trained_on(operations),
     )
     unseen = [operation for operation in chosen if operation not in seen]
+    if not labelled and any(operation.points for operation in operations):
+        raise UserError(f"{config.source or data.folder}: {splits.POINTS_NEVER_TEST}")
     if not unseen:
         raise UserError(
             f"{config.source or data.folder}: it has no labelled video that the model did not "
@@ -103,6 +105,8 @@ def _evaluate_other(
     if names := some(operation.name for operation in chosen if operation in seen):
         grouped = ", or on their groups" if any(operation.group for operation in seen) else ""
         notices.append(f"Left out, because the model trained on them{grouped}: {names}.")
+    if names := some(op.name for op in operations if op.points and not op.labelled):
+        notices.append(f"Left out, because points are never scored against: {names}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
     name = f"{resolved(config.source or data.folder).stem}_{data.folder.parent.name}"
     results = _results_folder(checkpoint, out, name)

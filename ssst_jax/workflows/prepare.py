@@ -17,7 +17,7 @@ def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedDat
     files = list_files(config.source)
     build = functools.partial(_build, config.dataset or registry.recognised(files), config)
     data = prepared.PreparedData(build(as_default), functools.partial(build, as_default=False))
-    corrections.note_unused(files, (op.name for op in data.operations if not op.labelled))
+    corrections.note_unused(files, (op.name for op in data.operations if not op.annotated))
     return data
 
 

@@ -15,6 +15,7 @@ from etils import epath
 from ssst_jax.data.builds import checksums
 from ssst_jax.data.builds.checksums import Damaged
 from ssst_jax.data.operation import Task
+from ssst_jax.labels.intervals import Points
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.video.preprocess import Preprocessing
@@ -38,6 +39,7 @@ class Entry:
     runs: Sequence[Sequence[int]]  # [phase id, samples], in order.
     group: str | None = None
     checksums: Sequence[int] = ()  # Of each block of frames. Version 1 stored none.
+    points: Points = ()  # Shards do not hold them, so TFDS gives their samples as unlabelled.
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
@@ -47,6 +49,11 @@ class Entry:
 
     def __len__(self) -> int:
         return sum(count for _, count in self.runs)
+
+    def to_json(self) -> dict[str, Any]:
+        """Points are written only where there are any, since the content names the build."""
+        names = [field.name for field in dataclasses.fields(self)]
+        return {name: getattr(self, name) for name in names if name != "points" or self.points}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,13 +146,12 @@ class Manifest:
         return cls._from_fields(checksums.verified(path, stored))
 
     def _content(self) -> dict[str, Any]:
-        names = [field.name for field in dataclasses.fields(Entry)]
         return {
             "format_version": FORMAT_VERSION,
             "dataset": self.dataset,
             **dataclasses.asdict(self.task),
             "shard_frames": self.shard_frames,
-            "recordings": [{name: getattr(e, name) for name in names} for e in self.entries],
+            "recordings": [entry.to_json() for entry in self.entries],
         }
 
     @classmethod

@@ -50,7 +50,9 @@ class PreparedData:
         for entry in stored.entries:
             jpegs = functools.partial(self._jpegs, entry.name)
             identity = entry.name, entry.labels.copy(), entry.digest
-            self.operations.append(Operation(*identity, jpegs, entry.split, cache, entry.group))
+            self.operations.append(
+                Operation(*identity, jpegs, entry.split, cache, entry.group, entry.points)
+            )
 
     def frame(self, operation: Operation, index: int, size: int) -> np.ndarray:
         """One sample of a recording: uint8 [size, size, 3]."""
@@ -98,12 +100,14 @@ class PreparedData:
         width = max(len(operation.name) for operation in self.operations)
         lines = [f"{'':{width}}  split        length  labelled  phases"]
         for operation in self.operations:
-            labelled = operation.labels[operation.labels != UNLABELLED]
+            share = np.mean(operation.labels != UNLABELLED)
             minutes, seconds = divmod(round(len(operation.labels) / self.task.fps), 60)
-            phases = " ".join(map(str, dict.fromkeys(labelled.tolist())))
+            ids = dict.fromkeys(operation.annotations.tolist())
+            phases = " ".join(str(phase) for phase in ids if phase != UNLABELLED)
+            points = f" (points: {len(operation.points)})" if operation.points else ""
             lines.append(
                 f"{operation.name:{width}}  {operation.split:10}  {minutes:4}:{seconds:02}  "
-                f"{len(labelled) / len(operation.labels):8.0%}  {phases}".rstrip()
+                f"{share:8.0%}  {phases}{points}".rstrip()
             )
         legend = ", ".join(f"{index} {name}" for index, name in enumerate(self.task.phases))
         return "\n".join([*lines, f"Phases: {legend or 'none'}", f"Prepared in {self.folder}"])

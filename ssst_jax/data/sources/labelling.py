@@ -7,7 +7,7 @@ import numpy as np
 from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels import naming, timing, units
 from ssst_jax.labels.annotations import Annotations
-from ssst_jax.labels.intervals import Intervals
+from ssst_jax.labels.intervals import Intervals, Points
 from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.video.clock import Clock
@@ -30,13 +30,20 @@ class SourceLabels:
             naming.check_counting(files, self.phases)
 
     def ids(self, recording: Recording, clock: Clock, samples: int, fps: float) -> np.ndarray:
-        """The phase of each sample: [T]."""
-        annotations = self._annotations.get(recording.name)
-        if annotations is None:
+        """The phase that intervals give each sample: [T]."""
+        if recording.name not in self._annotations:
             return np.full(samples, UNLABELLED)
+        return self._intervals(recording, clock, fps).at(np.arange(samples) / fps)
+
+    def points(self, recording: Recording, clock: Clock, samples: int, fps: float) -> Points:
+        if recording.name not in self._annotations:
+            return ()
+        return self._intervals(recording, clock, fps).points(samples, fps)
+
+    def _intervals(self, recording: Recording, clock: Clock, fps: float) -> Intervals:
+        annotations = self._annotations[recording.name]
         seconds_of = _timebase(annotations, recording, clock, self._label_fps)
-        intervals = _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
-        return intervals.at(np.arange(samples) / fps)
+        return _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
 
 
 def labelled_frames(
