@@ -16,7 +16,8 @@ from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.intervals import runs
 from ssst_jax.recipes.dinov2 import predictor
-from ssst_jax.scores.metrics import Labelling, score
+from ssst_jax.scores.labelling import Labelling
+from ssst_jax.scores.metrics import score
 from ssst_jax.store.workdir import Workdir, find_checkpoint
 
 

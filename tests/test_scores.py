@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from ssst_jax.labels.phases import CHOLEC80
-from ssst_jax.scores.metrics import Labelling, score
+from ssst_jax.scores.labelling import Labelling
+from ssst_jax.scores.metrics import score
 
 CASES = sorted((Path(__file__).parent / "data").glob("synthetic_*.json"))
 

@@ -25,7 +25,9 @@ def run(values: flags.FlagValues) -> None:
         return
     for table in (
         score_tables.overall,
+        lambda each: score_tables.segments({"strict": each}),
         score_tables.per_phase,
+        score_tables.timing,
         score_tables.per_video,
         score_tables.confusion,
     ):

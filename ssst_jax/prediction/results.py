@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.recipes.registry import recipe_named
-from ssst_jax.scores.metrics import Labelling, Scores, score
+from ssst_jax.scores.labelling import Labelling
+from ssst_jax.scores.metrics import Scores, score
+from ssst_jax.scores.reliability import Reliability
 from ssst_jax.store.checkpoint import Checkpoint
 
 
@@ -30,6 +33,10 @@ class Results:
         offline = self.offline and other.offline and self.offline | other.offline
         return Results(self.task, self.timelines | other.timelines, offline)
 
+    @property
+    def modes(self) -> dict[str, "Results"]:
+        return {"online": self} | ({"offline": self.offline} if self.offline else {})
+
     @functools.cached_property
     def scores(self) -> Scores:
         videos = {
@@ -37,6 +44,15 @@ class Results:
             for operation, timeline in self.timelines.items()
         }
         return score(videos, self.task.phases, self.task.order_known)
+
+    @functools.cached_property
+    def reliability(self) -> Reliability:
+        """Over the samples of all the videos together."""
+        probabilities = np.concatenate([each.probabilities for each in self.timelines.values()])
+        return Reliability.of(probabilities, np.concatenate([op.labels for op in self.timelines]))
+
+    def to_json(self) -> dict[str, Any]:
+        return self.scores.to_json() | {"calibration": self.reliability.to_json()}
 
 
 def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Results:

@@ -12,7 +12,7 @@ from ssst_jax.labels.phases import UNLABELLED, Phases
 from ssst_jax.labels.units import Extent
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
-from ssst_jax.scores.metrics import Labelling
+from ssst_jax.scores.labelling import Labelling
 
 EARLY_END_SECONDS = 5
 _CLOSING_ROW = "a last row with the end time and no phase"

@@ -7,24 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ssst_jax.labels.phases import UNLABELLED, Phases
-from ssst_jax.scores import relaxed
+from ssst_jax.labels.phases import Phases
+from ssst_jax.scores import relaxed, segments
+from ssst_jax.scores.labelling import Labelling
+from ssst_jax.scores.timing import Timing
 
 PHASE_METRICS = ("jaccard", "precision", "recall", "f1")
 METRICS = ("accuracy", *PHASE_METRICS, "edit")
-
-
-@dataclasses.dataclass(frozen=True)
-class Labelling:
-    """One video's true and predicted phase ids, both [T]."""
-
-    truth: np.ndarray
-    predicted: np.ndarray
-    fps: float
-
-    def labelled(self) -> "Labelling":
-        keep = self.truth != UNLABELLED
-        return Labelling(self.truth[keep], self.predicted[keep], self.fps)
+SEGMENT_METRICS = tuple(segments.OVERLAPS)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +29,7 @@ class Protocol:
         return defined_mean(np.minimum(self.per_video[metric], 100))
 
     def summary(self, metric: str) -> tuple[float, float]:
-        """The mean and sample deviation: over phases, or over videos for accuracy and edit."""
+        """The mean and sample deviation: over phases for `PHASE_METRICS`, or else over videos."""
         values = self.per_phase(metric) if metric in PHASE_METRICS else self.per_video[metric]
         return mean_and_deviation(
             values if metric in self.propagated else values[~np.isnan(values)]
@@ -54,6 +44,7 @@ class Scores:
     confusion: np.ndarray  # [true K, predicted K], in samples.
     fps: tuple[float, ...]  # The rate at which each video was sampled.
     why_not_relaxed: str | None  # A sentence, where the relaxed protocols are left out.
+    timing: Timing
 
     @property
     def strict(self) -> Protocol:
@@ -72,6 +63,7 @@ class Scores:
             for name, protocol in self.protocols.items()
         }
         return result | {
+            "timing": self._timing_json(),
             "phases": self.phases,
             "confusion": self.confusion.tolist(),
             "fps": self.fps[0] if len(set(self.fps)) == 1 else None,
@@ -87,6 +79,13 @@ class Scores:
         convert: Any = self._by_phase if metric in PHASE_METRICS else json_number
         values = map(convert, protocol.per_video[metric])
         return entry | {"per_video": dict(zip(self.videos, values, strict=True))}
+
+    def _timing_json(self) -> dict[str, Any]:
+        medians = self.timing.per_phase()
+        entries = {name: {"per_phase": self._by_phase(each)} for name, each in medians.items()}
+        for name, rows in self.timing.per_video().items():
+            entries[name]["per_video"] = dict(zip(self.videos, map(self._by_phase, rows), strict=True))
+        return entries
 
     def _by_phase(self, values: np.ndarray) -> dict[str, Any]:
         return dict(zip(self.phases, map(json_number, values), strict=True))
@@ -107,7 +106,8 @@ def score(videos: Mapping[str, Labelling], phases: Phases, order_known: bool) ->
     for video in labelled:
         confusion += np.bincount(video.truth * count + video.predicted, minlength=count**2)
     fps = tuple(video.fps for video in labelled)
-    return Scores(tuple(videos), phases, protocols, confusion.reshape(count, count), fps, why_not)
+    counts, timing = confusion.reshape(count, count), Timing.of(list(videos.values()), count)
+    return Scores(tuple(videos), phases, protocols, counts, fps, why_not, timing)
 
 
 def _values(video: Labelling, correct: np.ndarray, count: int) -> dict[str, Any]:
@@ -127,18 +127,8 @@ def _values(video: Labelling, correct: np.ndarray, count: int) -> dict[str, Any]
 def _strict(video: Labelling, count: int) -> dict[str, Any]:
     values = _values(video, video.truth == video.predicted, count)
     f1 = 200 * values["jaccard"] / (100 + values["jaccard"])
-    return values | {"f1": f1, "edit": _edit_score(video)}
-
-
-def _edit_score(video: Labelling) -> float:
-    shorter, longer = sorted(
-        (ids[np.append(True, np.diff(ids) != 0)] for ids in (video.truth, video.predicted)), key=len
-    )
-    distances = steps = np.arange(len(longer) + 1)  # One row of Levenshtein's table.
-    for phase in shorter:
-        best = np.minimum(distances[1:] + 1, distances[:-1] + (longer != phase))
-        distances = np.minimum.accumulate(np.append(distances[0] + 1, best) - steps) + steps
-    return float(100 * (1 - distances[-1] / len(longer)))
+    edit = segments.edit_score(video.truth, video.predicted)
+    return values | {"f1": f1, "edit": edit} | segments.segmental_f1(video.truth, video.predicted)
 
 
 def _stack(rows: list[dict[str, Any]]) -> dict[str, np.ndarray]:

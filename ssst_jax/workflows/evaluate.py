@@ -169,17 +169,22 @@ def _write(
     show_frames: bool,
 ) -> Outcome:
     record = checkpoint.record
-    metrics, overall = results.scores.to_json(), score_tables.overall(results.scores)
+    metrics, overall = results.to_json(), score_tables.overall(results.scores)
     titles = {
         "offline": "offline",
         BASELINE: "always the commonest phase",
         "validation": "validation videos",
     }
     for key, reference in references.items():
-        metrics[key] = reference.scores.to_json()
+        metrics[key] = reference.to_json()
         overall.rows.append(
             [f"strict, {titles[key]}", *score_tables.overall(reference.scores).rows[0][1:]]
         )
+    modes = results.modes
+    segments = score_tables.segments(
+        {mode: each.scores for mode, each in modes.items()},
+        {mode: each.reliability.error for mode, each in modes.items()},
+    )
     facts = {
         "Test videos": ", ".join(operation.name for operation in split.test),
         "Training videos": ", ".join(record.train),
@@ -193,12 +198,12 @@ def _write(
         title="Surgical phase recognition",
         notices=notices,
         facts=facts,
-        tables=[overall],
-        models={"predicted": results} | ({"offline": results.offline} if results.offline else {}),
+        tables=[overall, segments],
+        models=modes,
         videos={"Training videos": split.train, "Test videos": split.test},
         logs={"model": logs},
         curves=recipe_named(record.recipe).curves,
         show_frames=show_frames,
     )
     out.replace({METRICS: json_text(metrics)} | page.render())
-    return Outcome(notices, [overall], out.path / REPORT, results.scores.why_not_relaxed)
+    return Outcome(notices, page.tables, out.path / REPORT, results.scores.why_not_relaxed)

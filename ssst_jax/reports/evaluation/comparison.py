@@ -11,7 +11,7 @@ from ssst_jax.prediction.results import Results
 from ssst_jax.reports.evaluation.figures import Curve
 from ssst_jax.reports.evaluation.score_tables import Table, spread
 from ssst_jax.scores.bootstrap import paired_interval
-from ssst_jax.scores.metrics import METRICS, json_number, mean_and_deviation
+from ssst_jax.scores.metrics import METRICS, SEGMENT_METRICS, json_number, mean_and_deviation
 
 BASELINE = "commonest_phase"
 HEADLINE = ("accuracy", "jaccard")
@@ -50,6 +50,11 @@ class Comparison:
         seeds = self._seeds(count, model).values()
         means = [results.scores.protocols[protocol].summary(metric)[0] for results in seeds]
         return mean_and_deviation(np.array(means))
+
+    def calibration(self, count: Count, model: str) -> tuple[float, float]:
+        """The expected calibration error's mean and deviation over seeds."""
+        errors = [results.reliability.error for results in self._seeds(count, model).values()]
+        return mean_and_deviation(np.array(errors))
 
     def gain(self, count: Count, model: str, metric: str) -> tuple[float, float, float]:
         """The strict score less the reference's, with its interval."""
@@ -104,9 +109,21 @@ class Comparison:
         row["gain"] = {
             m: _named(("mean", "low", "high"), self.gain(count, model, m)) for m in HEADLINE
         }
-        return row | {
-            "seeds": {s: r.scores.to_json() for s, r in self._seeds(count, model).items()}
-        }
+        row["calibration"] = {"ece": _named(("mean", "std"), self.calibration(count, model))}
+        return row | {"seeds": {s: r.to_json() for s, r in self._seeds(count, model).items()}}
+
+    def _segments(self, count: Count) -> Table:
+        def cells(mode: Comparison, model: str) -> list[str]:
+            f1 = [mode.over_seeds(count, model, "strict", metric) for metric in SEGMENT_METRICS]
+            return [spread(*each) for each in (*f1, mode.calibration(count, model))]
+
+        models, columns = [m for m in self.models if m != BASELINE], [*SEGMENT_METRICS, "ece"]
+        return Table(
+            "Segmental F1 and expected calibration error, in percent (± over seeds)",
+            ["model", *columns, *columns],
+            [[model, *cells(self, model), *cells(self.offline, model)] for model in models],
+            [("online", len(columns)), ("offline", len(columns))],
+        )
 
     def _tables(self, count: Count) -> list[Table]:
         scores = self.first(BASELINE).scores
@@ -138,6 +155,7 @@ class Comparison:
                 ["model", *HEADLINE],
                 gains,
             ),
+            self._segments(count),
         ]
         if relaxed := [name for name in scores.protocols if name != "strict"]:
             columns = [(name, metric) for name in relaxed for metric in (*HEADLINE, "precision")]

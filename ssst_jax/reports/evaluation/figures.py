@@ -17,6 +17,7 @@ from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import UNLABELLED, Phases
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.reports.colours import phase_colours
+from ssst_jax.scores.reliability import Reliability
 
 _LINES = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#999999")
 _STYLE: dict = {
@@ -112,6 +113,19 @@ def _ribbon(axes: Axes, row: int, ids: np.ndarray, colours: list[str], minutes: 
         facecolors=[colours[phase] for *_, phase in spans],
         rasterized=len(spans) > 500,
     )
+
+
+def reliability(panels: Mapping[str, Reliability]) -> str:
+    """Accuracy against stated probability. A dot's area is its share of the samples."""
+    with _drawing(3.2) as figure:
+        row = figure.subplots(1, len(panels), squeeze=False)[0]
+        for axes, (name, bins) in zip(row, panels.items(), strict=True):
+            axes.plot([0, 100], [0, 100], color="#999999", linewidth=1, linestyle="--")
+            areas = 4 + 400 * bins.samples / bins.samples.sum()
+            axes.scatter(bins.confidence, bins.accuracy, areas, alpha=0.8, clip_on=False)
+            axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="stated probability, %", ylabel="right, %")
+            axes.set_title(f"{name}: calibration error {bins.error:.1f} points", pad=12)
+        return _svg(figure)
 
 
 def confusion(phases: Phases, counts: np.ndarray) -> str:

@@ -66,7 +66,15 @@ class Report:
         page = _template().render(
             report=self,
             main_name=main_name,
-            details=[score_tables.per_phase(scores), score_tables.per_video(scores)],
+            details=[
+                score_tables.per_phase(scores),
+                *(score_tables.timing(each.scores, mode) for mode, each in main.modes.items()),
+                score_tables.per_video(scores),
+            ],
+            reliability=embed(
+                "reliability",
+                figures.reliability({mode: each.reliability for mode, each in main.modes.items()}),
+            ),
             timelines=timelines,
             confusion=embed("confusion", figures.confusion(task.phases, scores.confusion)),
             distribution=embed("distribution", figures.distribution(task.phases, minutes)),

@@ -2,8 +2,9 @@
 
 import dataclasses
 import math
+from collections.abc import Mapping
 
-from ssst_jax.scores.metrics import METRICS, PHASE_METRICS, Protocol, Scores, defined_mean
+from ssst_jax.scores.metrics import METRICS, PHASE_METRICS, SEGMENT_METRICS, Protocol, Scores, defined_mean
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,6 +47,34 @@ def overall(scores: Scores) -> Table:
     spreads = "± over videos for accuracy and edit, else over phases"
     title = f"Overall, {scores.sampling}, in percent ({spreads})"
     return Table(title, ["protocol", *METRICS], rows)
+
+
+def segments(scores: Mapping[str, Scores], calibration: Mapping[str, float] | None = None) -> Table:
+    """A row for each name, with its expected `calibration` error if it gave probabilities."""
+    rows = [
+        [name, *(spread(*each.strict.summary(metric)) for metric in SEGMENT_METRICS)]
+        + ([number(calibration[name])] if calibration else [])
+        for name, each in scores.items()
+    ]
+    header = ["predictions", *SEGMENT_METRICS, *(["calibration error"] if calibration else [])]
+    return Table("Segments, in percent (± over videos)", header, rows)
+
+
+def timing(scores: Scores, mode: str = "") -> Table:
+    values = scores.timing.per_phase()
+    errors = {
+        "duration, s": values["duration_error_seconds"],
+        "duration, %": values["duration_error_percent"],
+        "boundary, s": values["boundary_error_seconds"],
+    }
+    counts = {"true": values["videos"], "missed": values["missed"], "invented": values["invented"]}
+    rows = [
+        [name, *(number(v[k]) for v in errors.values()), *(str(v[k]) for v in counts.values())]
+        for k, name in enumerate(scores.phases)
+    ]
+    groups = [("median error", len(errors)), ("videos", len(counts))]
+    title = "Durations and boundaries" + (mode and f", {mode}")
+    return Table(title, ["phase", *errors, *counts], rows, groups)
 
 
 def per_phase(scores: Scores) -> Table:
