@@ -25,6 +25,7 @@ class Reading:
     phase: str
     probabilities: np.ndarray  # [K], in the order of the model's phases.
     extras: Outputs = dataclasses.field(default_factory=dict)  # A recipe's other outputs.
+    unfamiliar: bool = False  # If so, the sample was not used, and the last answer is held.
 
 
 class Stream:
@@ -73,7 +74,8 @@ class Stream:
             outputs = self._predict(self._prepare(self._shown()))
             probabilities = outputs.pop("probabilities")
             phase = self._task.phases[probabilities.argmax()]
-            self._current = Reading(due, phase, probabilities, outputs)
+            unfamiliar = bool(outputs.pop("unfamiliar", False))
+            self._current = Reading(due, phase, probabilities, outputs, unfamiliar)
             self._samples += 1
             yield self._current
 

@@ -22,11 +22,13 @@ class Timeline:
     fps: float
     probabilities: np.ndarray  # [T, K]
     extras: Outputs = dataclasses.field(default_factory=dict)  # A recipe's other outputs, [T, ...].
+    marked: np.ndarray | None = None  # `unfamiliar`, from a model that can tell.
 
     @classmethod
     def of(cls, task: Task, outputs: Outputs) -> Self:
         extras = dict(outputs)
-        return cls(task.phases, task.fps, extras.pop("probabilities"), extras)
+        probabilities, marked = extras.pop("probabilities"), extras.pop("unfamiliar", None)
+        return cls(task.phases, task.fps, probabilities, extras, marked)
 
     @property
     def times(self) -> np.ndarray:
@@ -42,6 +44,20 @@ class Timeline:
     def phases(self) -> np.ndarray:
         """The likeliest phase's name, [T]."""
         return np.array(self.names)[self.ids]
+
+    @property
+    def unfamiliar(self) -> np.ndarray:
+        """Which samples look like nothing in the training videos, bool [T]."""
+        return np.zeros(len(self.probabilities), bool) if self.marked is None else self.marked
+
+    @property
+    def mostly_unfamiliar(self) -> bool:
+        return bool(2 * self.unfamiliar.sum() > len(self.unfamiliar))
+
+    def unfamiliar_intervals(self) -> list[tuple[float, float]]:
+        """(start, end) for each stretch of unfamiliar samples, in seconds."""
+        stretches = runs(self.unfamiliar.astype(int))
+        return [(a / self.fps, b / self.fps) for a, b, marked in stretches if marked]
 
     def intervals(self) -> list[tuple[float, float, str]]:
         """(start, end, phase) for each segment, in seconds. Ends are exclusive."""

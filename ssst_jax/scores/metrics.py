@@ -84,7 +84,9 @@ class Scores:
         medians = self.timing.per_phase()
         entries = {name: {"per_phase": self._by_phase(each)} for name, each in medians.items()}
         for name, rows in self.timing.per_video().items():
-            entries[name]["per_video"] = dict(zip(self.videos, map(self._by_phase, rows), strict=True))
+            entries[name]["per_video"] = dict(
+                zip(self.videos, map(self._by_phase, rows), strict=True)
+            )
         return entries
 
     def _by_phase(self, values: np.ndarray) -> dict[str, Any]:

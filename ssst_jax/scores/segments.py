@@ -41,7 +41,7 @@ def segmental_f1(truth: np.ndarray, predicted: np.ndarray) -> dict[str, float]:
 def overlapping(
     truth: np.ndarray, predicted: np.ndarray
 ) -> list[tuple[tuple[int, int], tuple[int, int]]]:
-    """Each true and predicted segment of one phase that share samples, as (start, end), in order."""
+    """Each overlapping true and predicted segment of one phase, as (start, end), in order."""
     changes = np.append(True, (np.diff(truth) != 0) | (np.diff(predicted) != 0))
     firsts = np.flatnonzero(changes & (truth == predicted))
     return list(zip(_segments_at(truth, firsts), _segments_at(predicted, firsts), strict=True))

@@ -53,7 +53,9 @@ def _boundary_errors(video: Labelling, phase_count: int) -> np.ndarray:
     Only a change between two labelled samples is a boundary.
     """
     truth = np.append(video.truth, UNLABELLED)  # What lies past either end.
-    predicted = np.where(video.truth == UNLABELLED, phase_count, video.predicted)  # Matches nothing.
+    predicted = np.where(
+        video.truth == UNLABELLED, phase_count, video.predicted
+    )  # Matches nothing.
     spans: dict[tuple[int, int], list[int]] = {}
     for true, said in overlapping(video.truth, predicted):
         spans.setdefault(true, list(said))[1] = said[1]

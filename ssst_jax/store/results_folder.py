@@ -15,7 +15,9 @@ from ssst_jax.runtime.progress import note
 from ssst_jax.store.stage_folder import superseded
 
 METRICS, COMPARISON, REPORT = "metrics.json", "comparison.json", "report.html"
-_FIGURES = re.compile(r"(confusion|reliability|distribution|training|labelled|timeline_\d\d+_.*)\.svg")
+_FIGURES = re.compile(
+    r"(confusion|reliability|distribution|training|labelled|timeline_\d\d+_.*)\.svg"
+)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -27,7 +27,8 @@ def follow(model_path: epath.Path, source: Path) -> Iterator[str]:
         for reading in _readings(model.stream(), frames):
             shares = [round(share, 6) for share in reading.probabilities.tolist()]
             line = {"seconds": round(reading.seconds, 6), "phase": reading.phase}
-            yield json.dumps(line | {"probabilities": dict(zip(model.phases, shares, strict=True))})
+            line["probabilities"] = dict(zip(model.phases, shares, strict=True))
+            yield json.dumps(line | {"unfamiliar": reading.unfamiliar})
 
 
 def _readings(stream: Stream, frames: Iterator[live.Frame]) -> Iterator[Reading]:

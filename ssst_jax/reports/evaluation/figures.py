@@ -123,7 +123,9 @@ def reliability(panels: Mapping[str, Reliability]) -> str:
             axes.plot([0, 100], [0, 100], color="#999999", linewidth=1, linestyle="--")
             areas = 4 + 400 * bins.samples / bins.samples.sum()
             axes.scatter(bins.confidence, bins.accuracy, areas, alpha=0.8, clip_on=False)
-            axes.set(xlim=(0, 100), ylim=(0, 100), xlabel="stated probability, %", ylabel="right, %")
+            axes.set(
+                xlim=(0, 100), ylim=(0, 100), xlabel="stated probability, %", ylabel="right, %"
+            )
             axes.set_title(f"{name}: calibration error {bins.error:.1f} points", pad=12)
         return _svg(figure)
 

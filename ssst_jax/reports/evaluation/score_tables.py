@@ -4,7 +4,14 @@ import dataclasses
 import math
 from collections.abc import Mapping
 
-from ssst_jax.scores.metrics import METRICS, PHASE_METRICS, SEGMENT_METRICS, Protocol, Scores, defined_mean
+from ssst_jax.scores.metrics import (
+    METRICS,
+    PHASE_METRICS,
+    SEGMENT_METRICS,
+    Protocol,
+    Scores,
+    defined_mean,
+)
 
 
 @dataclasses.dataclass(frozen=True)

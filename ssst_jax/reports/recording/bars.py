@@ -13,6 +13,7 @@ from ssst_jax.reports.recording.prediction import clock
 from ssst_jax.runtime.progress import note
 
 _PANEL, _TRACK, _SOFT, _BRIGHT = "#1b212b", "#313a48", "#9aa7b8", "#ffffff"
+_WARNING = "#ffc247"
 _MOST_BARS = 16  # A model with more phases shows its likeliest.
 
 
@@ -36,6 +37,8 @@ class Bars:
         pen = ImageDraw.Draw(panel := Image.new("RGB", self._size, _PANEL))
         left, right = self._margin, panel.width - self._margin
         pen.text((left, left), clock(sample / self._timeline.fps), _SOFT, self._small, "lt")
+        if self._timeline.unfamiliar[sample]:
+            pen.text((right, left), "unfamiliar picture", _WARNING, self._small, "rt")
         title = _shortened(self._names[likeliest[0]], self._large, right - left)
         pen.text((left, 0.75 * self._top), title, _BRIGHT, self._large, "ls")
         room = right - left - self._small.getlength(" 100%")

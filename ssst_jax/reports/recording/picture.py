@@ -7,7 +7,7 @@ import unicodedata
 import numpy as np
 
 from ssst_jax.labels.phases import one_line
-from ssst_jax.reports.colours import phase_colours
+from ssst_jax.reports.colours import UNFAMILIAR, phase_colours
 from ssst_jax.reports.recording.prediction import Prediction, clock
 
 _WIDTH, _HEIGHT, _RIBBON, _GAP = 1000, 130, 36, 6  # Of the chart.
@@ -28,8 +28,17 @@ def picture(prediction: Prediction) -> str:
         x = _LEFT + _WIDTH * seconds / prediction.seconds
         parts.append(f'<path d="M{x:.1f} {bottom}v5" stroke="#4d5866"/>')
         parts.append(_text(x, bottom + 19, clock(seconds), 'text-anchor="middle"'))
+    legend = list(zip(names, phase_colours(names), strict=True))
+    if stretches := prediction.unfamiliar_intervals():
+        edges = _LEFT + _WIDTH * np.array(stretches) / prediction.seconds
+        veil = "".join(
+            f"M{a:.2f} {_TOP + _RIBBON / 2}V{bottom}H{b:.2f}V{_TOP + _RIBBON / 2}z"
+            for a, b in edges
+        )
+        parts.append(f'<path d="{veil}" fill="{UNFAMILIAR}"/>')
+        legend.append(("unfamiliar picture", UNFAMILIAR))
     x, y = 0, bottom + 46
-    for name, colour in zip(names, phase_colours(names), strict=True):
+    for name, colour in legend:
         # The viewer chooses the font, so a name's width is a generous guess.
         width = 34 + sum(14 if unicodedata.east_asian_width(c) in "WF" else 8 for c in name)
         if x and x + width > _WIDTH:

@@ -22,6 +22,9 @@ class Prediction:
         """The timeline's intervals, of which the last ends with the recording."""
         return [(a, min(b, self.seconds), phase) for a, b, phase in self.timeline.intervals()]
 
+    def unfamiliar_intervals(self) -> list[tuple[float, float]]:
+        return [(a, min(b, self.seconds)) for a, b in self.timeline.unfamiliar_intervals()]
+
 
 def clock(seconds: float) -> str:
     """`m:ss`, or `h:mm:ss` from the first hour on."""

@@ -67,6 +67,7 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
         "ids": timeline.ids.tolist(),
         "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
         "doubts": [doubt._asdict() for doubt in doubts(timeline)],
+        "unfamiliar": prediction.unfamiliar_intervals(),
         "ticks": list(picture.ticks(prediction.seconds)),
         "chart": picture.chart(prediction),
         "captions": webvtt(prediction),  # A page on disk may not load a track from a file.

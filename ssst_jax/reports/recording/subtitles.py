@@ -7,10 +7,12 @@ from ssst_jax.reports.recording.prediction import Prediction
 
 
 def webvtt(prediction: Prediction) -> str:
-    """A cue for each segment."""
+    """A cue for each segment, and for each unfamiliar stretch."""
+    unfamiliar = [(*span, "Unfamiliar picture") for span in prediction.unfamiliar_intervals()]
+    spans = sorted([*prediction.intervals(), *unfamiliar], key=lambda span: span[0])
     cues = (
         f"{number}\n{_stamp(start)} --> {_stamp(end)}\n{html.escape(one_line(name), quote=False)}\n"
-        for number, (start, end, name) in enumerate(prediction.intervals(), start=1)
+        for number, (start, end, name) in enumerate(spans, start=1)
     )
     return "\n".join(["WEBVTT\n", *cues])
 
