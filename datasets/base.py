@@ -21,6 +21,7 @@ from ssst_jax.data.config import DataConfig
 from ssst_jax.data.sources.labelling import SourceLabels
 from ssst_jax.data.sources.listing import SourceFile, list_files
 from ssst_jax.data.sources.recordings import Recording
+from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import on_bucket
@@ -43,6 +44,7 @@ class PhaseBuilder(FileReaderBuilder):
     CITATION: ClassVar[str | None] = None
     LICENSE: ClassVar[str | None] = None
     PHASES: ClassVar[Phases | None] = None
+    FPS: ClassVar[float] = 1.0  # Samples per second, by default.
     MANUAL_DOWNLOAD_INSTRUCTIONS = "Give `source`: the data set's folder or zip file."
     code_path = epath.Path(__file__)  # TFDS cannot work this out in a namespace package.
 
@@ -60,12 +62,12 @@ class PhaseBuilder(FileReaderBuilder):
         Args:
             source: A folder or zip file. With none, the builder opens the last build in
                 `data_dir`, or else looks in TFDS's `<data_dir>/downloads/manual`.
-            fps: Samples per second. By default 1, or with no source the last build's.
+            fps: Samples per second. By default `FPS`, or with no source the last build's.
             phases: The phases' names in order. By default, what the layout or labels give.
             label_fps: How fast frame numbers count. By default, at the video's own rate.
             data_dir: The TFDS data folder.
         """
-        check_fps(rate := 1.0 if fps is None else float(fps))
+        check_fps(rate := self.FPS if fps is None else float(fps))
         root, given = data_root(data_dir), tuple(phases) if phases else None
         self.notes: list[str] = []
         self._preparation: Preparation | None = None
@@ -78,7 +80,8 @@ class PhaseBuilder(FileReaderBuilder):
             if on_bucket(root):
                 raise UserError(f"{root}: prepare into a local --data_dir, and copy that here.")
             recordings = self._read_source(Path(source or root / "downloads/manual"), Path(root))
-            labels = SourceLabels(recordings, given or self.PHASES, label_fps)
+            read = {r.name: self._read_labels(r, r.labels) for r in recordings if r.labels}
+            labels = SourceLabels(read, given or self._listed_phases([*read.values()]), label_fps)
             cache = FrameCache(Path(root), rate, label_fps, Preprocessing())
             self._preparation = Preparation(self.name, recordings, labels, cache)
             self._task, name = self._preparation.task, self._preparation.finished() or "unprepared"
@@ -96,6 +99,14 @@ class PhaseBuilder(FileReaderBuilder):
     @abc.abstractmethod
     def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
         """The layout's recordings. May add to `self.notes`."""
+
+    def _read_labels(self, recording: Recording, file: SourceFile) -> Annotations:
+        """A recording's labels, from its label file."""
+        return file.read_labels()
+
+    def _listed_phases(self, labels: list[Annotations]) -> Phases | None:
+        """The data set's phases in order, or None to infer them."""
+        return self.PHASES
 
     def download_and_prepare(self, *, as_default: bool = True, **options: Any) -> None:
         """Builds or mends the data set if need be. With `as_default`, its bare name then opens it.

@@ -18,6 +18,9 @@ class Cholec80(CammaBuilder):
     )
     CITATION = TWINANDA_2017
     PHASES = CHOLEC80
+    LAYOUT = "videos/video01.mp4 and phase_annotations/video01-phase.txt"
+    VIDEO = r"(video\d\d)"
+    LABELS = rf"{VIDEO}(?:-phase)?"
     SPLITS: ClassVar[dict[str, str]] = {
         f"video{number:02}": "train" if number <= 40 else "test" for number in range(1, 81)
     }

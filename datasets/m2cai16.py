@@ -26,6 +26,9 @@ class M2cai16(CammaBuilder):
     )
     CITATION = TWINANDA_2017 + _STAUDER_2016
     PHASES = M2CAI16
+    LAYOUT = "workflow_video_01.mp4 and workflow_video_01.txt"
+    VIDEO = r"((?:test_)?workflow_video_\d\d)"
+    LABELS = rf"{VIDEO}(?:-phase)?"
     SPLITS: ClassVar[dict[str, str]] = {
         **{f"workflow_video_{number:02}": "train" for number in range(1, 28)},
         **{f"test_workflow_video_{number:02}": "test" for number in range(1, 15)},

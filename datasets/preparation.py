@@ -91,6 +91,7 @@ class Preparation:
                 recording.group,
                 frames.checksums,
                 points,
+                recording.surgeon,
             )
         return self._entries[name, decoded]
 

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 BUILDERS = {
     "m2cai16": "ssst_datasets.m2cai16:M2cai16",
     "cholec80": "ssst_datasets.cholec80:Cholec80",
+    "jigsaws": "ssst_datasets.jigsaws:Jigsaws",
     "folder": "ssst_datasets.folder:Folder",
 }
 FALLBACK = "folder"  # For a source that no builder recognises.

@@ -58,7 +58,8 @@ def recording_with(folder: Path, labels: str):
 
 def ids(folder, labels, clock, label_fps=None):
     recording = recording_with(folder, labels)
-    return SourceLabels([recording], None, label_fps).ids(recording, clock, int(clock.seconds), 1)
+    labels = SourceLabels({recording.name: recording.labels.read_labels()}, None, label_fps)
+    return labels.ids(recording, clock, int(clock.seconds), 1)
 
 
 def per_frame(frames, change):

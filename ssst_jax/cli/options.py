@@ -85,7 +85,8 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
     text = "Where prepared data goes. By default, $TFDS_DATA_DIR or ~/tensorflow_datasets."
     define_path(values, "data_dir", text, bucket=True)
     if fps:
-        flags.DEFINE_float("fps", None, "Samples per second. By default, 1.", flag_values=values)
+        text = "Samples per second. By default 1, or 2 for JIGSAWS."
+        flags.DEFINE_float("fps", None, text, flag_values=values)
     define_labels(values)
 
 

@@ -17,7 +17,8 @@ def assign(operations: Sequence[Operation], group_by: str | None) -> list[Operat
     """The operations in the groups that `--group_by` gives, joined with their automatic ones.
 
     `group_by` is a regular expression to find in each name, or the path of a table. The table's
-    column `group` widens automatic groups, and its column `operation` replaces them.
+    column `group` widens automatic groups, and its column `operation` replaces them. Where
+    it gives no groups, a data set's surgeons are used.
     """
     names, path = [operation.name for operation in operations], Path(group_by or "")
     if path.suffix.lower() in table.SUFFIXES:
@@ -31,7 +32,7 @@ def assign(operations: Sequence[Operation], group_by: str | None) -> list[Operat
         placed = {key(operation) for operation in operations if operation.name in given}
         if missing := some(op.name for op in operations if key(op) not in placed):
             raise UserError(f"{cause} no group for {missing}. {remedy}")
-    return _joining(operations, given)
+    return _joining(operations, given or _surgeons(operations))
 
 
 def linked(
@@ -101,6 +102,16 @@ def _by_operation(operations: Sequence[Operation], stated: Mapping[str, str]) ->
     names = {op.name: f"the files of {op.group}" for op in guessed if op.group}
     names |= {name: f"operation {operation}" for name, operation in stated.items()}
     return [dataclasses.replace(op, group=names.get(op.name)) for op in guessed]
+
+
+def _surgeons(operations: Sequence[Operation]) -> dict[str, str]:
+    found = {op.name: f"surgeon {op.surgeon}" for op in operations if op.surgeon}
+    if found:
+        note(
+            f"Splits and folds keep each of the data set's {len(set(found.values()))} surgeons "
+            "on one side. --group_by gives other groups."
+        )
+    return found
 
 
 def _joining(operations: Sequence[Operation], groups: Mapping[str, str]) -> list[Operation]:

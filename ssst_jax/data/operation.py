@@ -32,6 +32,7 @@ class Operation:
     feature_cache: str | None = None  # A folder in which its features may be kept.
     group: str | None = None  # Operations of one group stay on one side of every split.
     points: Points = ()  # They lie where `labels` has none.
+    surgeon: str | None = None  # Where the data set tells. It is the default for `--group_by`.
 
     def frames(self, size: int) -> Iterator[np.ndarray]:
         """Yields each uint8 [size, size, 3]."""

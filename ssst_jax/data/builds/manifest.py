@@ -40,6 +40,7 @@ class Entry:
     group: str | None = None
     checksums: Sequence[int] = ()  # Of each block of frames. Version 1 stored none.
     points: Points = ()  # Shards do not hold them, so TFDS gives their samples as unlabelled.
+    surgeon: str | None = None
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
@@ -51,9 +52,9 @@ class Entry:
         return sum(count for _, count in self.runs)
 
     def to_json(self) -> dict[str, Any]:
-        """Points are written only where there are any, since the content names the build."""
-        names = [field.name for field in dataclasses.fields(self)]
-        return {name: getattr(self, name) for name in names if name != "points" or self.points}
+        """Points and surgeons are written only where known, since the content names the build."""
+        fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {name: v for name, v in fields.items() if v or name not in ("points", "surgeon")}
 
 
 @dataclasses.dataclass(frozen=True)

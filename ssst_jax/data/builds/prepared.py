@@ -50,9 +50,8 @@ class PreparedData:
         for entry in stored.entries:
             jpegs = functools.partial(self._jpegs, entry.name)
             identity = entry.name, entry.labels.copy(), entry.digest
-            self.operations.append(
-                Operation(*identity, jpegs, entry.split, cache, entry.group, entry.points)
-            )
+            details = entry.group, entry.points, entry.surgeon
+            self.operations.append(Operation(*identity, jpegs, entry.split, cache, *details))
 
     def frame(self, operation: Operation, index: int, size: int) -> np.ndarray:
         """One sample of a recording: uint8 [size, size, 3]."""

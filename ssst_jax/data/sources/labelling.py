@@ -1,6 +1,6 @@
 """Where a source's annotations meet its recordings' frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -14,12 +14,12 @@ from ssst_jax.video.clock import Clock
 
 
 class SourceLabels:
-    """Every recording's label file, read and checked before any video is decoded."""
+    """The recordings' labels by name, checked before any video is decoded."""
 
     def __init__(
-        self, recordings: Sequence[Recording], phases: Phases | None, label_fps: float | None
+        self, annotations: Mapping[str, Annotations], phases: Phases | None, label_fps: float | None
     ) -> None:
-        self._annotations = {r.name: r.labels.read_labels() for r in recordings if r.labels}
+        self._annotations = annotations
         self._label_fps = label_fps
         files = list(self._annotations.values())
         self.phases = phases or naming.infer_phases(files)

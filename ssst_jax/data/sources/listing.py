@@ -122,9 +122,13 @@ class SourceFile:
 
     def read_labels(self, as_prediction: bool = False) -> Annotations:
         """The labels in the file. Of one that holds a prediction too, either."""
+        return registry.read(str(self), self.label_bytes(), as_prediction)
+
+    def label_bytes(self) -> bytes:
+        """The content, which must be within the limit for a label file."""
         check_size(str(self), self.size)
         with self.open() as stream:
-            return registry.read(str(self), stream.read(), as_prediction)
+            return stream.read()
 
 
 def list_files(source: Path) -> list[SourceFile]:

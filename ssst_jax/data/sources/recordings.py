@@ -28,6 +28,7 @@ class Recording:
     labels: SourceFile | None = None
     split: str = "train"
     group: str | None = None  # Recordings of one group stay on one side of every split.
+    surgeon: str | None = None  # Where the data set tells.
 
     @property
     def frame_numbers(self) -> list[int]:

@@ -1,0 +1,60 @@
+"""The JIGSAWS data set."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+from ssst_datasets.public import PublicBuilder, only
+from ssst_jax.data.sources.listing import SourceFile, natural_key
+from ssst_jax.data.sources.recordings import Recording
+from ssst_jax.labels.annotations import OPEN, Annotations
+from ssst_jax.runtime.errors import UserError, some
+
+_TRIAL = r"((?:Suturing|Knot_Tying|Needle_Passing)_[A-Z]\d{3})"
+
+
+class Jigsaws(PublicBuilder):
+    """Trials of three bench tasks, each by one of eight surgeons, in gestures that repeat."""
+
+    name = "jigsaws"
+    DESCRIPTION = (
+        "JIGSAWS: suturing, knot tying and needle passing with a surgical robot, labelled with "
+        "gestures, by Johns Hopkins University and Intuitive Surgical (Gao et al. 2014)."
+    )
+    HOMEPAGE = "https://cirl.lcsr.jhu.edu/research/hmm/datasets/jigsaws_release"
+    FPS = 2.0  # A gesture lasts a few seconds.
+    LAYOUT = "video/Suturing_B001_capture2.avi and transcriptions/Suturing_B001.txt"
+    VIDEO = rf"{_TRIAL}_capture[12]"
+    LABELS = rf"transcriptions/{_TRIAL}"  # The robot's kinematics have the same file names.
+    UNLABELLED_VIDEOS = True
+
+    def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
+        trials = super()._find_recordings(source, files)
+        if len(tasks := sorted({trial.name[:-5] for trial in trials})) > 1:
+            self.notes.append(
+                f"Pooling {some(tasks)}. Published scores are for one task at a time: "
+                "give that task's folder or zip file as --source."
+            )
+        return [dataclasses.replace(trial, surgeon=trial.name[-4].upper()) for trial in trials]
+
+    def _choose_video(self, copies: list[SourceFile]) -> SourceFile:
+        """The right eye, or else the left. The other shows the same trial."""
+        return only([file for file in copies if file.path.stem.endswith("2")] or copies)
+
+    def _read_labels(self, recording: Recording, file: SourceFile) -> Annotations:
+        """Rows of `first last gesture`, in frames from 1."""
+        spans: list[tuple[float, float, str]] = []
+        lines = file.label_bytes().decode("utf-8-sig", "replace").splitlines()
+        for row, line in enumerate(lines, start=1):
+            if match := re.fullmatch(r"\s*(\d{1,9})\s+(\d{1,9})\s+(G\d{1,2})\s*", line):
+                spans.append((max(0, int(match[1]) - 1), int(match[2]), match[3]))
+            elif line.strip():
+                raise UserError(f"{file}, row {row}: not like '80 219 G1'. Copy it again.")
+        if not spans:
+            raise UserError(f"{file}: it is empty. Copy it again, or remove it.")
+        # The video may run on for any time after the last gesture.
+        spans.append((max(end for _, end, _ in spans), OPEN, ""))
+        return Annotations.of(str(file), spans, in_frames=True)
+
+    def _listed_phases(self, labels: list[Annotations]) -> tuple[str, ...]:
+        return tuple(sorted({name for file in labels for name in file.names}, key=natural_key))
