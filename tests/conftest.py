@@ -11,7 +11,7 @@ from helpers import SCRIPTS, SMALL, write_dinov2, write_operation
 import ssst_jax
 from ssst_jax.cli.main import run
 
-pytest_plugins = ["build_helpers"]
+pytest_plugins = ["browser_helpers", "build_helpers"]
 
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
 hypothesis.settings.load_profile("seeded")

@@ -22,7 +22,6 @@ from helpers import (
     write_video,
 )
 from PIL import Image, ImageColor
-from playwright.sync_api import expect, sync_playwright
 
 import ssst_jax
 from ssst_jax.data.sources.listing import list_files
@@ -227,85 +226,12 @@ def test_the_overlay_keeps_the_clock_and_its_bars_follow_the_samples(tmp_path):
         assert np.array(widths) / 210 == pytest.approx(shares, abs=0.1)
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        pytest.skip("needs chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=["--disable-quic"])
+def test_captions_hold_names_as_text():
+    last = '3\n00:00:20.000 --> 00:00:29.500\na --&gt; b &amp; "c", 切开\n'
+    assert subtitles.webvtt(made_up()).endswith(last)
 
 
-@pytest.fixture
-def page(browser):
-    """A tab that must raise no error, and ask for nothing but local files."""
-    tab, faults = browser.new_page(offline=True), []
-    tab.on("pageerror", lambda error: faults.append(error))
-    tab.on("request", lambda r: r.url.startswith(("file:", "blob:", "data:")) or faults.append(r))
-    yield tab
-    tab.close()
-    assert not faults
-
-
-def show(page, path, prediction, videos):
-    path.parent.mkdir(exist_ok=True)
-    path.write_text(review.page(path.parent, prediction, videos, offline=False), "utf-8")
-    page.goto(path.as_uri())
-
-
-def settled_time(page):
-    video = page.locator("video")
-    expect(video).to_have_js_property("readyState", 4, timeout=30_000)
-    expect(video).to_have_js_property("seeking", False)
-    return video.evaluate("video => video.currentTime")
-
-
-def test_the_page_plays_seeks_and_marks_doubt(page, source, tmp_path):
-    video = shutil.copy(source / "c.mp4", tmp_path / "#1 50% é?.mp4")
-    show(page, tmp_path / "out/v.html", made_up(), [video])
-    assert settled_time(page) == 0
-    box = page.locator("#timeline").bounding_box()
-    page.mouse.click(box["x"] + box["width"] * 25 / 29.5, box["y"] + 10)
-    assert settled_time(page) == pytest.approx(25, abs=0.1)
-    assert page.locator("#phase").text_content() == NAMES[2]
-    mark = page.locator("#marks button").bounding_box()
-    assert (mark["x"] - box["x"]) / box["width"] == pytest.approx(12 / 29.5, abs=0.01)
-    page.locator("#doubts button").click()
-    assert settled_time(page) == 12
-    assert page.locator(".bar span").all_text_contents() == ["10%", "50%", "40%"]
-    page.locator("#timeline").press("ArrowLeft")
-    assert settled_time(page) == 2
-    page.keyboard.press("Space")
-    expect(page.locator("#time")).not_to_have_text("0:02 of 0:29", timeout=30_000)
-    assert page.title() == "<b>$x & y"
-    assert page.locator(".bar bdi").all_text_contents() == list(NAMES)
-    assert not page.locator("img").count()
-
-
-def test_the_browser_reads_the_captions_as_text(page, source, tmp_path):
-    show(page, tmp_path / "v.html", made_up(), [source / "c.mp4"])
-    track = page.locator("track")
-    assert json.loads(page.locator("#data").text_content())["captions"] == subtitles.webvtt(
-        made_up()
-    )
-    track.evaluate("element => element.track.mode = 'showing'")
-    expect(track).to_have_js_property("readyState", 2, timeout=30_000)
-    cues = "e => [...e.track.cues].map(c => [c.startTime, c.endTime, c.getCueAsHTML().textContent])"
-    last = [20, 29.5, 'a --> b & "c", 切开']
-    assert track.evaluate(cues) == [[0, 10, NAMES[0]], [10, 20, NAMES[1]], last]
-
-
-def test_a_video_that_the_browser_cannot_play_has_remedies(page, predict, source, tmp_path):
+def test_the_page_falls_back_on_the_overlay(predict, tmp_path):
     frames = coloured_frames(np.arange(9) // 3, seed=0, size=48)
-    video = write_video(tmp_path / "v.avi", frames, rate=1, codec="mpeg4")
-    predict(video)
-    page.goto((tmp_path / "out/v_review.html").as_uri())
-    expect(page.get_by_role("alert")).to_contain_text("cannot play ../v.avi", timeout=30_000)
-    page.locator("#timeline").click()
-    expect(page.locator("#time")).to_have_text("0:04 of 0:09")
-    page.locator("input").set_input_files(source / "c.mp4")
-    assert settled_time(page) == pytest.approx(4.5, abs=0.1)
-    predict(video, "--overlay")
-    page.reload()
-    assert settled_time(page) == 0
-    assert page.locator("video").evaluate("video => video.currentSrc").endswith("v_pred.mp4")
-    expect(page.locator("#trouble")).to_be_hidden()
+    predict(write_video(tmp_path / "v.avi", frames, rate=1, codec="mpeg4"), "--overlay")
+    assert '"videos":["../v.avi","v_pred.mp4"]' in (tmp_path / "out/v_review.html").read_text()

@@ -1,11 +1,11 @@
-"""A page that plays a recording over its timeline, straight from the disk."""
+"""The editor with a prediction in it, as a page that opens straight from the disk."""
 
-import json
+import math
 import os
 import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,9 +13,8 @@ from ssst_jax.data.sources.listing import plain_name
 from ssst_jax.labels.intervals import runs
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.reports.colours import phase_colours
-from ssst_jax.reports.recording import picture
+from ssst_jax.reports.editor import pages
 from ssst_jax.reports.recording.prediction import Prediction
-from ssst_jax.reports.recording.subtitles import webvtt
 
 _MOST_DOUBTS = 8
 _SURE = 0.9  # No sample is marked whose phase is likelier than this.
@@ -51,6 +50,24 @@ def doubts(timeline: Timeline) -> list[Doubt]:
     )
 
 
+def proposal(prediction: Prediction) -> dict[str, Any]:
+    """A prediction as the editor draws it, with times as a table holds them."""
+    timeline = prediction.timeline
+
+    def span(start: float, end: float) -> dict[str, float]:
+        return {"start": rounded(start), "end": rounded(min(end, prediction.seconds))}
+
+    return {
+        "segments": [
+            {**span(start, end), "phase": timeline.names.index(name)}
+            for start, end, name in timeline.intervals()
+        ],
+        "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
+        "moments": [doubt._asdict() | span(doubt.start, doubt.end) for doubt in doubts(timeline)],
+        "unfamiliar": [span(*stretch) for stretch in timeline.unfamiliar_intervals()],
+    }
+
+
 def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: bool) -> str:
     """A page for that folder, which plays the first of `videos` that the browser can."""
     timeline = prediction.timeline
@@ -60,19 +77,15 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
         "videos": [urllib.parse.quote(os.fsencode(Path(path).as_posix())) for path in relative],
         "file": "".join(map(plain_name, relative[:1])),
         "offline": offline,
-        "seconds": prediction.seconds,
+        "seconds": rounded(prediction.seconds),
         "fps": timeline.fps,
         "phases": timeline.names,
         "colours": phase_colours(timeline.names),
-        "ids": timeline.ids.tolist(),
-        "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
-        "doubts": [doubt._asdict() for doubt in doubts(timeline)],
-        "unfamiliar": prediction.unfamiliar_intervals(),
-        "ticks": list(picture.ticks(prediction.seconds)),
-        "chart": picture.chart(prediction),
-        "captions": webvtt(prediction),  # A page on disk may not load a track from a file.
+        "proposal": proposal(prediction),
     }
-    # With no "<" in it, no name can end the script element.
-    text = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
-    template = Path(__file__).with_suffix(".html").read_text("utf-8")
-    return template.replace("{{ data }}", text)
+    return pages.page(pages.EDITOR, "review.js", data)
+
+
+def rounded(seconds: float) -> float:
+    """Down to the millisecond, which keeps each sample on its own side of a boundary."""
+    return math.floor(1000 * seconds + 1e-4) / 1000

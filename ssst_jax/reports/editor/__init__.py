@@ -1,0 +1,1 @@
+"""The timeline editor, which the review page and `ssst label` share."""
