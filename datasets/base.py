@@ -1,52 +1,50 @@
 """The TFDS builder that every layout shares."""
 
 import abc
+import dataclasses
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
-import numpy as np
 import tensorflow_datasets as tfds
-from etils import epath
-from tensorflow_datasets.core.dataset_builder import FileReaderBuilder
 
+from ssst_datasets import archives, tfrecords
 from ssst_datasets.frame_cache import FrameCache
 from ssst_datasets.preparation import Preparation
+from ssst_datasets.reader import UNPREPARED, BuildReader, FileFormat, wants_tfrecord
+from ssst_jax.data.builds import data_dir as data_dirs
 from ssst_jax.data.builds import prepared
 from ssst_jax.data.builds.checksums import Damaged
-from ssst_jax.data.builds.data_dir import TFDS_VERSION, build_folder, data_root, default_pointer
 from ssst_jax.data.builds.manifest import Manifest
 from ssst_jax.data.config import DataConfig
+from ssst_jax.data.operation import Task
 from ssst_jax.data.sources.labelling import SourceLabels
-from ssst_jax.data.sources.listing import SourceFile, list_files
+from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.files import on_bucket
+from ssst_jax.runtime.progress import note
 from ssst_jax.video.decoding import check_fps
 from ssst_jax.video.preprocess import Preprocessing
 
-_FILE_FORMAT = "array_record"  # The one that TFDS reads at random without TensorFlow.
+_CONFIG = re.compile(
+    r"default|fps(?P<fps>\d+(\.\d+)?)(?P<build>_[0-9a-f]{12})?"
+    rf"(?P<copy>{data_dirs.TFRECORD_MARK})?"
+)
 
 
-class PhaseBuilder(FileReaderBuilder):
-    """Frames of operations, each with its video, time and phase.
+class PhaseBuilder(BuildReader):
+    """Prepares a source whose layout a subclass describes."""
 
-    The config's name is a fingerprint of the frames and labels. Until a source has been prepared,
-    that is unknown, and the name is `unprepared`.
-    """
-
-    VERSION = tfds.core.Version(TFDS_VERSION)
-    DESCRIPTION: ClassVar[str]
-    HOMEPAGE: ClassVar[str | None] = None
-    CITATION: ClassVar[str | None] = None
-    LICENSE: ClassVar[str | None] = None
+    # TFDS's command takes a config only from a builder that lists some, and builds all by default.
+    BUILDER_CONFIGS: ClassVar = [tfds.core.BuilderConfig(name="default")]
     PHASES: ClassVar[Phases | None] = None
     FPS: ClassVar[float] = 1.0  # Samples per second, by default.
-    MANUAL_DOWNLOAD_INSTRUCTIONS = "Give `source`: the data set's folder or zip file."
-    code_path = epath.Path(__file__)  # TFDS cannot work this out in a namespace package.
+    LABEL_FPS: ClassVar[float | None] = None  # Of frame numbers, if not the video's own rate.
+    MANUAL_DOWNLOAD_INSTRUCTIONS = "Give `source`: the data set's folder or archive."
 
     def __init__(
         self,
@@ -55,41 +53,55 @@ class PhaseBuilder(FileReaderBuilder):
         fps: float | None = None,
         phases: Sequence[str] | None = None,
         label_fps: float | None = None,
+        image_fps: float | None = None,
         data_dir: str | os.PathLike[str] | None = None,
+        config: str | tfds.core.BuilderConfig | None = None,
+        version: str | tfds.core.Version | None = None,
+        file_format: FileFormat = None,
     ) -> None:
         """Finds the recordings and reads their labels. Decodes nothing yet.
 
         Args:
-            source: A folder or zip file. With none, the builder opens the last build in
-                `data_dir`, or else looks in TFDS's `<data_dir>/downloads/manual`.
+            source: A folder or archive. With none, the builder opens the last build in
+                `data_dir`, or else waits for `download_and_prepare` to give it a `manual_dir`.
             fps: Samples per second. By default `FPS`, or with no source the last build's.
             phases: The phases' names in order. By default, what the layout or labels give.
             label_fps: How fast frame numbers count. By default, at the video's own rate.
+            image_fps: How fast images' numbers count. By default, as frame numbers do.
             data_dir: The TFDS data folder.
+            config: A rate such as `fps2`, or one build's whole name.
+            version: As TFDS takes it. There is one version.
+            file_format: `array_record`, the default, or `tfrecord` for `tf.data`.
         """
+        self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
+        self._root = data_dirs.data_root(data_dir)
+        named = self._parse_config(config, fps)
+        fps = float(named["fps"]) if named["fps"] and not named["build"] else fps
         check_fps(rate := self.FPS if fps is None else float(fps))
-        root, given = data_root(data_dir), tuple(phases) if phases else None
-        self.notes: list[str] = []
+        given = tuple(phases) if phases else None
+        self._settings = DataConfig(None, self.name, self._root, fps, given, label_fps, image_fps)
+        self._tfrecord = wants_tfrecord(file_format) or bool(named["copy"])
         self._preparation: Preparation | None = None
-        if source is None and default_pointer(root, self.name).exists():
-            last = prepared.find(DataConfig(None, self.name, root, fps, given, label_fps))
-            if path := Manifest.load(last.folder).damaged_info(last.folder):
-                raise Damaged(path)
-            self._task, name = last.task, last.folder.parent.name
-        else:
-            if on_bucket(root):
-                raise UserError(f"{root}: prepare into a local --data_dir, and copy that here.")
-            recordings = self._read_source(Path(source or root / "downloads/manual"), Path(root))
-            read = {r.name: self._read_labels(r, r.labels) for r in recordings if r.labels}
-            labels = SourceLabels(read, given or self._listed_phases([*read.values()]), label_fps)
-            cache = FrameCache(Path(root), rate, label_fps, Preprocessing())
-            self._preparation = Preparation(self.name, recordings, labels, cache)
-            self._task, name = self._preparation.task, self._preparation.finished() or "unprepared"
-        config = tfds.core.BuilderConfig(name=name)
-        super().__init__(data_dir=root, config=config, file_format=_FILE_FORMAT)
-        # What TFDS pickles a builder as.
-        arguments = {"fps": fps, "phases": phases, "label_fps": label_fps, "data_dir": root}
-        self._original_state = {"source": source, **arguments}
+        self._not_opened: UserError | None = None  # Why an earlier build would not do.
+        self.notes: list[str] = []
+        task, name = Task(given or self.PHASES or (), rate), None
+        if named["build"]:
+            task, name = self._earlier(named[0].removesuffix(data_dirs.TFRECORD_MARK))
+        elif source is not None:
+            self._preparation = self._read_source(Path(source).expanduser())
+            task, name = self._preparation.task, self._preparation.finished()
+        elif data_dirs.default_pointer(self._root, self.name).exists():
+            try:
+                task, name = self._earlier(None)
+            except UserError as error:
+                self._not_opened = error
+        self._open(task, name or UNPREPARED, version)
+        if name and self._tfrecord and tfrecords.is_copied(self._build):
+            self._open_tfrecords()
+
+    def __getstate__(self) -> dict[str, Any]:
+        """TFDS unpickles a builder by calling it with these."""
+        return {"_original_state": self._arguments | {"data_dir": self._root}}
 
     @classmethod
     def recognises(cls, files: Sequence[SourceFile]) -> bool:
@@ -108,58 +120,77 @@ class PhaseBuilder(FileReaderBuilder):
         """The data set's phases in order, or None to infer them."""
         return self.PHASES
 
-    def download_and_prepare(self, *, as_default: bool = True, **options: Any) -> None:
+    def is_prepared(self) -> bool:
+        copied = self.builder_config.name.endswith(data_dirs.TFRECORD_MARK)
+        return super().is_prepared() and (copied or not self._tfrecord)
+
+    def download_and_prepare(
+        self,
+        *,
+        download_dir: str | os.PathLike[str] | None = None,
+        download_config: tfds.download.DownloadConfig | None = None,
+        file_format: FileFormat = None,
+        as_default: bool = True,
+        **_: Any,
+    ) -> None:
         """Builds or mends the data set if need be. With `as_default`, its bare name then opens it.
 
-        TFDS's `options` have no effect: nothing is downloaded, and a build is never out of date.
+        A builder with no source reads `download_config.manual_dir`, or if it has no build either,
+        `<download_dir>/manual`. TFDS's other options have no effect.
         """
-        if self._preparation is None:
-            return
-        name = self._preparation.run(self._write_info, as_default)
-        self._builder_config = tfds.core.BuilderConfig(name=name)
-        self._data_dir = os.fspath(build_folder(self.data_dir_root, self.name, name))
-        self.info.as_proto.config_name = name
-        self.info.read_from_directory(self.data_dir)
+        self._tfrecord = wants_tfrecord(file_format) if file_format else self._tfrecord
+        manual = download_config.manual_dir if download_config else None
+        if self._preparation is None and (manual or not super().is_prepared()):
+            source = Path(manual or Path(download_dir or self._root / "downloads") / "manual")
+            if self._not_opened and not manual and not source.exists():
+                raise self._not_opened
+            self._preparation = self._read_source(source.expanduser())
+            self._arguments |= {"source": source}
+        if self._preparation:
+            self._open(self._preparation.task, UNPREPARED)
+            self._open(self._task, self._preparation.run(self._write_info, as_default))
+        if self._tfrecord:
+            self._open_tfrecords()
+            if as_default:
+                data_dirs.make_default(self._root, self.name, self.builder_config.name)
 
     def _download_and_prepare(self, *_: Any, **__: Any) -> None:
         """TFDS's own flow names a build before it is made, and cannot share or mend shards."""
         self.download_and_prepare()
 
-    def _read_source(self, source: Path, root: Path) -> list[Recording]:
+    def _parse_config(self, config: Any, fps: float | None) -> re.Match[str]:
+        name = getattr(config, "name", config) or "default"
+        if not (named := _CONFIG.fullmatch(name)):
+            raise UserError(f"{self.name} has no config {name!r}. Give a rate, such as fps2.")
+        if named["fps"] and fps not in (None, float(named["fps"])):
+            raise UserError(f"The config {name} contradicts fps={fps}. Give one of them.")
+        return named
+
+    def _earlier(self, name: str | None) -> tuple[Task, str]:
+        """The task and name of the named build, or of the last one that suits the settings."""
+        if name:
+            folder = data_dirs.build_folder(self._root, self.name, name)
+        else:
+            folder = data_dirs.last_build(self._root, [self.name], self._settings.fps)
+        data = prepared.find(dataclasses.replace(self._settings, data_dir=folder))
+        if path := Manifest.load(data.folder).damaged_info(data.folder):
+            raise Damaged(path)
+        return data.task, folder.parent.name
+
+    def _read_source(self, source: Path) -> Preparation:
+        root, settings = self._root, self._settings
         if not source.exists():
             raise UserError(f"{source} does not exist. {self.MANUAL_DOWNLOAD_INSTRUCTIONS}")
-        if root.resolve().is_relative_to(source.resolve()):
+        if Path(root).resolve().is_relative_to(source.resolve()):
             raise UserError(f"{root} is inside the source, {source}. Choose another --data_dir.")
-        return self._find_recordings(source, list_files(source))
-
-    def _info(self) -> tfds.core.DatasetInfo:
-        size = self._task.preprocessing.size
-        features = {
-            "image": tfds.features.Image(shape=(size, size, 3), encoding_format="jpeg"),
-            "video": tfds.features.Text(),
-            "seconds": tfds.features.Scalar(np.float32),
-            "phase": tfds.features.ClassLabel(names=self._task.phases, doc="-1 where unlabelled"),
-        }
-        return tfds.core.DatasetInfo(
-            builder=self,
-            description=self.DESCRIPTION,
-            features=tfds.features.FeaturesDict(features),
-            supervised_keys=("image", "phase"),
-            homepage=self.HOMEPAGE,
-            citation=self.CITATION,
-            license=self.LICENSE,
-            disable_shuffling=True,
-        )
-
-    def _write_info(self, folder: Path, manifest: Manifest) -> None:
-        """Writes the files that tell TFDS about a build's features and shards."""
-        info = self._info()
-        info.as_proto.config_name = manifest.config_name
-        info.set_file_format(_FILE_FORMAT)
-        splits = []
-        for split, lengths in manifest.shard_lengths.items():
-            names = (shard.filename for shard in manifest.shards if shard.entry.split == split)
-            size = sum(manifest.shard_sizes[name] for name in names)
-            splits.append(tfds.core.SplitInfo(split, lengths, size))
-        info.set_splits(tfds.core.SplitDict(splits))
-        info.write_to_directory(folder)
+        recordings = self._find_recordings(source, archives.list_source(source, root))
+        if settings.image_fps:
+            recordings = [dataclasses.replace(r, image_fps=settings.image_fps) for r in recordings]
+        for message in self.notes:
+            note(message)
+        read = {r.name: self._read_labels(r, r.labels) for r in recordings if r.labels}
+        phases = settings.phases or self._listed_phases([*read.values()])
+        labels = SourceLabels(read, phases, settings.label_fps or self.LABEL_FPS)
+        fps = float(settings.fps or self.FPS)
+        cache = FrameCache(Path(root), fps, settings.label_fps, Preprocessing())
+        return Preparation(self.name, recordings, labels, cache)

@@ -73,7 +73,7 @@ class Build:
         staged.mkdir(parents=True)
         try:
             for name, path in existing.items():
-                _link_or_copy(path, staged / name)
+                link_or_copy(path, staged / name)
             self._write_shards(staged, [s for s in self.plan.shards if s.filename not in existing])
             sizes = {s.filename: (staged / s.filename).stat().st_size for s in self.plan.shards}
             manifest = dataclasses.replace(self.plan, shard_sizes=sizes)
@@ -131,7 +131,7 @@ def _modified(path: Path) -> int:
     return path.stat().st_mtime_ns
 
 
-def _link_or_copy(existing: Path, new: Path) -> None:
+def link_or_copy(existing: Path, new: Path) -> None:
     try:
         new.hardlink_to(existing)
     except OSError:  # The file system has no hard links, or the file is someone else's.

@@ -17,7 +17,7 @@ class Folder(PhaseBuilder):
     name = "folder"
     DESCRIPTION = "Frames of surgical recordings from a local folder, with their phases."
     MANUAL_DOWNLOAD_INSTRUCTIONS = (
-        "Give `source`: a folder or zip file of videos, each labelled by a table of the same name."
+        "Give `source`: a folder or archive of videos, each labelled by a table of the same name."
     )
 
     def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:

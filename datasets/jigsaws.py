@@ -23,6 +23,7 @@ class Jigsaws(PublicBuilder):
     )
     HOMEPAGE = "https://cirl.lcsr.jhu.edu/research/hmm/datasets/jigsaws_release"
     FPS = 2.0  # A gesture lasts a few seconds.
+    LABEL_FPS = 30.0
     LAYOUT = "video/Suturing_B001_capture2.avi and transcriptions/Suturing_B001.txt"
     VIDEO = rf"{_TRIAL}_capture[12]"
     LABELS = rf"transcriptions/{_TRIAL}"  # The robot's kinematics have the same file names.

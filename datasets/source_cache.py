@@ -64,7 +64,8 @@ class SourceCache:
         return self._root / SOURCE_CACHE / _key([file.size for file in recording.media])
 
     def _decoded_path(self, recording: Recording, on_read: OnRead) -> Path:
-        clock = (numbers := recording.frame_numbers) and (numbers, self._label_fps)
+        rate = float(recording.image_fps) if recording.image_fps else self._label_fps
+        clock = (numbers := recording.frame_numbers) and (numbers, rate)
         key = _key([self._content_hash(recording, on_read), self._settings, clock])
         return self._folder(recording) / f"decoded_{key}.json"
 

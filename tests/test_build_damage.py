@@ -140,7 +140,7 @@ def test_damage_that_only_tfds_minds_is_named(place, capsys):
     assert contents(place.open()) == place.expected
     assert "dataset_info.json: it is damaged" in capsys.readouterr().err
     with pytest.raises(UserError, match=r"dataset_info\.json: it is damaged"):
-        Folder(data_dir=place.root)
+        Folder(data_dir=place.root).download_and_prepare()
 
 
 @pytest.mark.parametrize("stage", ["decoding", "shards"])

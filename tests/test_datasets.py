@@ -109,7 +109,7 @@ def test_others_can_read_the_data_set(source, tmp_path):
     assert pickle.loads(pickle.dumps(builder)).data_dir == builder.data_dir
     assert Folder(data_dir=tmp_path).data_dir == builder.data_dir
     with pytest.raises(UserError, match=r"was prepared at 0\.5 fps"):
-        Folder(data_dir=tmp_path, fps=1)
+        Folder(data_dir=tmp_path, fps=1).download_and_prepare()
     for frames in (
         tfds.data_source("folder", data_dir=tmp_path, split="train"),
         tfds.builder_from_directory(builder.data_dir).as_data_source("train"),

@@ -65,9 +65,13 @@ def define_labels(values: flags.FlagValues) -> None:
 
 
 def define_label_fps(values: flags.FlagValues, text: str) -> None:
-    flags.DEFINE_float("label_fps", None, text, flag_values=values)
+    _define_rate(values, "label_fps", text)
+
+
+def _define_rate(values: flags.FlagValues, name: str, text: str) -> None:
+    flags.DEFINE_float(name, None, text, flag_values=values)
     flags.register_validator(
-        "label_fps",
+        name,
         lambda rate: rate is None or 0.001 <= rate <= 1000,
         "give 0.001 to 1000",
         values,
@@ -79,7 +83,7 @@ def phases(values: flags.FlagValues) -> Phases | None:
 
 
 def define_data(values: flags.FlagValues, fps: bool = True) -> None:
-    define_path(values, "source", "A folder or zip file of videos and labels.")
+    define_path(values, "source", "A folder, zip or tar archive of videos and labels.")
     text = "The source's layout. By default, told from its file names."
     flags.DEFINE_enum("dataset", None, list(BUILDERS), text, values)
     text = "Where prepared data goes. By default, $TFDS_DATA_DIR or ~/tensorflow_datasets."
@@ -88,13 +92,14 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
         text = "Samples per second. By default 1, or 2 for JIGSAWS."
         flags.DEFINE_float("fps", None, text, flag_values=values)
     define_labels(values)
+    text = "How fast the numbers of images count. By default, as the labels' frame numbers do."
+    _define_rate(values, "image_fps", text)
 
 
 def data_config(values: flags.FlagValues) -> DataConfig:
     fps = getattr(values, "fps", None)
-    return DataConfig(
-        values.source, values.dataset, values.data_dir, fps, phases(values), values.label_fps
-    )
+    rates = values.label_fps, values.image_fps
+    return DataConfig(values.source, values.dataset, values.data_dir, fps, phases(values), *rates)
 
 
 def define_test_videos(values: flags.FlagValues, default: str) -> None:

@@ -17,3 +17,4 @@ class DataConfig:
     fps: float | None = None
     phases: Phases | None = None
     label_fps: float | None = None
+    image_fps: float | None = None

@@ -2,11 +2,10 @@
 
 import functools
 
-from ssst_datasets import registry
+from ssst_datasets import archives, registry
 from ssst_jax.data.builds import prepared
+from ssst_jax.data.builds.data_dir import data_root
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.sources.listing import list_files
-from ssst_jax.runtime.progress import note
 from ssst_jax.workflows import corrections
 
 
@@ -14,7 +13,7 @@ def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedDat
     """Prepares `config.source`. With no source, opens the last that was prepared `as_default`."""
     if config.source is None:  # No builder is imported, since training hosts may lack PyAV.
         return prepared.find(config, registry.BUILDERS)
-    files = list_files(config.source)
+    files = archives.list_source(config.source, data_root(config.data_dir))
     build = functools.partial(_build, config.dataset or registry.recognised(files), config)
     data = prepared.PreparedData(build(as_default), functools.partial(build, as_default=False))
     corrections.note_unused(files, (op.name for op in data.operations if not op.annotated))
@@ -28,9 +27,8 @@ def _build(dataset: str, config: DataConfig, as_default: bool) -> str:
         fps=config.fps,
         phases=config.phases,
         label_fps=config.label_fps,
+        image_fps=config.image_fps,
         data_dir=config.data_dir,
     )
-    for message in builder.notes:
-        note(message)
     builder.download_and_prepare(as_default=as_default)
     return builder.data_dir

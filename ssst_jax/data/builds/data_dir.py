@@ -11,6 +11,7 @@ from ssst_jax.runtime.files import write_json
 
 TFDS_VERSION = "1.0.0"  # Of the examples' features.
 SOURCE_CACHE = "source_cache"
+TFRECORD_MARK = "_tfrecord"  # Ends the config name of a build's copy for TensorFlow.
 
 
 def data_root(data_dir: str | os.PathLike[str] | None) -> epath.Path:
@@ -24,34 +25,43 @@ def build_folder(root: epath.Path, dataset: str, config_name: str) -> epath.Path
     return root / dataset / config_name / TFDS_VERSION
 
 
-def default_pointer(root: epath.Path, dataset: str) -> epath.Path:
-    """Where TFDS looks for the config that a data set's bare name opens."""
-    return root / dataset / ".config" / "metadata.json"
+def default_pointer(root: epath.Path, dataset: str, rate: str | None = None) -> epath.Path:
+    """Where TFDS looks for the config that a data set's bare name opens.
+
+    A `rate`, such as `fps2`, has its own last build.
+    """
+    return root / dataset / ".config" / f"{rate or 'metadata'}.json"
 
 
-def default_config(root: epath.Path, dataset: str) -> str | None:
-    pointer = default_pointer(root, dataset)
+def default_config(root: epath.Path, dataset: str, rate: str | None = None) -> str | None:
+    """The default build's name, even where the pointer names its TFRecord copy."""
+    pointer = default_pointer(root, dataset, rate)
     if not pointer.exists():
         return None
     name = read_object(pointer).get("default_config_name")
     if not (isinstance(name, str) and name.isprintable()):
         raise Damaged(pointer)
-    return name
+    return name.removesuffix(TFRECORD_MARK)
 
 
 def make_default(root: epath.Path, dataset: str, config_name: str) -> None:
-    write_json(default_pointer(root, dataset), {"default_config_name": config_name})
+    for rate in (config_name.partition("_")[0], None):
+        write_json(default_pointer(root, dataset, rate), {"default_config_name": config_name})
 
 
-def last_build(root: epath.Path, datasets: Iterable[str]) -> epath.Path:
-    """The default build of the only one of `datasets` that has been prepared."""
+def last_build(root: epath.Path, datasets: Iterable[str], fps: float | None = None) -> epath.Path:
+    """The default build of the only one of `datasets` that has been prepared.
+
+    With `fps`, the last at that rate, if there is one.
+    """
     found = [name for name in datasets if default_pointer(root, name).exists()]
     if not found:
         raise UserError(f"{root}: no data set is prepared here. Give --source, or --data_dir.")
     if len(found) > 1:
         raise UserError(f"{root} holds {some(found)}. Choose one with --dataset.")
     (dataset,) = found
-    folder = build_folder(root, dataset, str(default_config(root, dataset)))
+    at_rate = default_config(root, dataset, f"fps{fps:g}") if fps else None
+    folder = build_folder(root, dataset, str(at_rate or default_config(root, dataset)))
     if not folder.exists():
         raise Damaged(default_pointer(root, dataset), f"it names {folder}, which is not there")
     return folder

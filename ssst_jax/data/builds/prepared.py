@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import functools
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
@@ -56,6 +57,10 @@ class PreparedData:
     def frame(self, operation: Operation, index: int, size: int) -> np.ndarray:
         """One sample of a recording: uint8 [size, size, 3]."""
         return decode_frame(next(self._jpegs(operation.name, index)), size)
+
+    def shard_jpegs(self, shard: Shard) -> Iterator[bytes]:
+        jpegs = self._jpegs(shard.entry.name, shard.samples.start)
+        return itertools.islice(jpegs, len(shard.samples))
 
     def _jpegs(self, name: str, index: int = 0) -> Iterator[bytes]:
         """A recording's frames from `index` on."""
@@ -127,6 +132,8 @@ def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
         )
     if config.label_fps:
         raise UserError("--label_fps takes effect while preparing. Give --source with it.")
+    if config.image_fps:
+        raise UserError("--image_fps takes effect while preparing. Give --source with it.")
     return data
 
 

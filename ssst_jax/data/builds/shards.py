@@ -23,18 +23,24 @@ def write(folder: epath.Path, shard: Shard, jpegs: Iterable[bytes]) -> None:
         try:
             writer = ArrayRecordWriter(os.fspath(unfinished), "group_size:1")
             with contextlib.closing(writer):
-                for index, jpeg in zip(shard.samples, jpegs, strict=True):
-                    example = tf_example_pb2.Example()
-                    feature = example.features.feature
-                    feature["image"].bytes_list.value.append(jpeg)
-                    video, seconds, phase = _annotations(shard, index)
-                    feature["video"].bytes_list.value.append(video)
-                    feature["seconds"].float_list.value.append(seconds)
-                    feature["phase"].int64_list.value.append(phase)
-                    writer.write(example.SerializeToString(deterministic=True))
+                for example in examples(shard, jpegs):
+                    writer.write(example)
         except RuntimeError as error:  # ArrayRecord gives the system's errors as text alone.
             code = next((n for n in errno.errorcode if os.strerror(n) in str(error)), errno.EIO)
             raise OSError(code, _reason(error)) from error
+
+
+def examples(shard: Shard, jpegs: Iterable[bytes]) -> Iterator[bytes]:
+    """The shard's records, given its frames."""
+    for index, jpeg in zip(shard.samples, jpegs, strict=True):
+        example = tf_example_pb2.Example()
+        feature = example.features.feature
+        feature["image"].bytes_list.value.append(jpeg)
+        video, seconds, phase = _annotations(shard, index)
+        feature["video"].bytes_list.value.append(video)
+        feature["seconds"].float_list.value.append(seconds)
+        feature["phase"].int64_list.value.append(phase)
+        yield example.SerializeToString(deterministic=True)
 
 
 def read(path: epath.Path, shard: Shard, first: int = 0) -> Iterator[bytes]:

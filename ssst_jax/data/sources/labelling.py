@@ -43,7 +43,14 @@ class SourceLabels:
     def _intervals(self, recording: Recording, clock: Clock, fps: float) -> Intervals:
         annotations = self._annotations[recording.name]
         seconds_of = _timebase(annotations, recording, clock, self._label_fps)
-        return _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
+        try:
+            return _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
+        except UserError as error:
+            if not recording.frame_numbers:
+                raise
+            raise UserError(
+                f"{error} If the images' numbers count at a rate of their own, give --image_fps."
+            ) from error
 
 
 def labelled_frames(
@@ -67,6 +74,9 @@ def _timebase(
     seconds_of = timing.timebase(annotations, label_fps, clock.seconds_of)
     # A folder of images starts at its first image, whatever that one's number.
     first = next(iter(recording.frame_numbers), 0) if annotations.in_frames else 0
+    if first and (rate := recording.image_fps) and (annotations.rate or label_fps):
+        # The two count apart, so the recording's first image is number 0 or 1.
+        return lambda numbers: seconds_of(numbers) - (first - 1) / rate
     return lambda numbers: seconds_of(numbers - first)
 
 

@@ -25,7 +25,7 @@ VIDEO_SUFFIXES = (
     *(".mpg", ".mpeg", ".vob", ".ts", ".m2t", ".mts", ".m2ts"),
 )
 MAX_FILE_BYTES = 500 << 30
-MAX_ZIP_EXPANSION = 100  # Of a whole archive, once it unpacks to over 1 GB.
+MAX_EXPANSION = 100  # Of a whole archive, once it unpacks to over 1 GB.
 FILE_TIME_STEP = 2.0  # Seconds, on FAT. Other file systems have finer steps.
 
 _NOT_LABELS = re.compile(r".*([-_]timestamp|-tool|_probabilities)|readme|licen[cs]e", re.IGNORECASE)
@@ -143,6 +143,14 @@ def list_files(source: Path) -> list[SourceFile]:
     return sorted(kept, key=lambda file: natural_key(str(file.path)))
 
 
+def check_expansion(archive: Path, unpacked: int) -> None:
+    """Refuses an archive that unpacks to far more bytes than videos or images would."""
+    if unpacked > 1 << 30 and unpacked > MAX_EXPANSION * archive.stat().st_size:
+        raise UserError(
+            f"{archive}: it unpacks to over {MAX_EXPANSION} times its size. Unpack it yourself."
+        )
+
+
 def is_by_product(name: str) -> bool:
     return name.endswith(tuple(ByProduct))
 
@@ -197,11 +205,7 @@ def _zip_files(root: Path) -> Iterator[SourceFile]:
             f"{root}: neither a folder nor a whole zip file. Give the folder that holds the "
             "recordings, or download the archive again."
         ) from error
-    unpacked = sum(entry.file_size for entry in archive.infolist())
-    if unpacked > max(1 << 30, MAX_ZIP_EXPANSION * root.stat().st_size):
-        raise UserError(
-            f"{root}: it unpacks to over {MAX_ZIP_EXPANSION} times its size. Unpack it yourself."
-        )
+    check_expansion(root, sum(entry.file_size for entry in archive.infolist()))
     for entry in archive.infolist():
         path = PurePosixPath(entry.filename.replace("\\", "/").lstrip("/"))
         if not entry.is_dir() and not any(map(_hidden, path.parts)):

@@ -85,7 +85,8 @@ class Player:
         if 0 in gaps:
             raise UserError(f"{files[gaps.index(0)]}: another image has its number. Keep one.")
         step = statistics.median_low(gaps)
-        rate = Fraction(self.label_fps or timing.rate_from_step(folder, step)).limit_denominator()
+        given = self.recording.image_fps or self.label_fps
+        rate = Fraction(given or timing.rate_from_step(folder, step)).limit_denominator()
         self.frame_count = numbers[-1] + step - numbers[0]
         self.seconds = self.frame_count / rate
         if self.seconds > MAX_HOURS * 3600:

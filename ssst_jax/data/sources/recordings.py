@@ -29,6 +29,7 @@ class Recording:
     split: str = "train"
     group: str | None = None  # Recordings of one group stay on one side of every split.
     surgeon: str | None = None  # Where the data set tells.
+    image_fps: float | None = None  # How fast its images' numbers count, if not as labels' do.
 
     @property
     def frame_numbers(self) -> list[int]:
