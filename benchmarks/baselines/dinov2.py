@@ -10,8 +10,8 @@ from baselines.causal import Grus, Ranker
 from baselines.loop import fit
 from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.recipes.dinov2 import lda, pca
-from ssst_jax.temporal import prior
+from ssst_jax.recipes.dinov2 import lda
+from ssst_jax.temporal import pca, prior
 
 _COMPONENTS, _SPLICED_LENGTH = 384, 384
 _FUSION_FLOOR, _FUSION_WEIGHT = 0.05, 0.6

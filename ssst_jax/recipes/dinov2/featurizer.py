@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from ssst_jax.recipes.dinov2.networks import Ranker
-from ssst_jax.recipes.dinov2.pca import whiten
 from ssst_jax.runtime.types import Params
+from ssst_jax.temporal.pca import whiten
 
 
 class RunningMean(NamedTuple):

@@ -16,7 +16,7 @@ from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.protocol import PretrainedEncoder
 from ssst_jax.labels.phases import UNLABELLED, matches
-from ssst_jax.recipes.dinov2 import pca, predictor, self_training
+from ssst_jax.recipes.dinov2 import predictor, self_training
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
 from ssst_jax.recipes.dinov2.folds import calibration_folds, held_out_of_tuning
@@ -32,7 +32,7 @@ from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
-from ssst_jax.temporal import chunks
+from ssst_jax.temporal import chunks, pca
 
 _SPLICED_LENGTH = 384
 _TUNING_FRAMES = 16384  # At most, evenly spread: 3 GB in a temporary file.

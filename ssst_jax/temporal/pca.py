@@ -1,4 +1,4 @@
-"""Whitening by damped principal components. It is a checkpoint's `normalizer`."""
+"""Whitening by damped principal components. It is a `dinov2` checkpoint's `normalizer`."""
 
 from collections.abc import Iterable
 from typing import Any
