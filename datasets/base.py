@@ -54,6 +54,7 @@ class PhaseBuilder(BuildReader):
         phases: Sequence[str] | None = None,
         label_fps: float | None = None,
         image_fps: float | None = None,
+        tier: str | None = None,
         data_dir: str | os.PathLike[str] | None = None,
         config: str | tfds.core.BuilderConfig | None = None,
         version: str | tfds.core.Version | None = None,
@@ -68,6 +69,7 @@ class PhaseBuilder(BuildReader):
             phases: The phases' names in order. By default, what the layout or labels give.
             label_fps: How fast frame numbers count. By default, at the video's own rate.
             image_fps: How fast images' numbers count. By default, as frame numbers do.
+            tier: Which tier, track, rater or level to read, where label files hold several.
             data_dir: The TFDS data folder.
             config: A rate such as `fps2`, or one build's whole name.
             version: As TFDS takes it. There is one version.
@@ -79,7 +81,9 @@ class PhaseBuilder(BuildReader):
         fps = float(named["fps"]) if named["fps"] and not named["build"] else fps
         check_fps(rate := self.FPS if fps is None else float(fps))
         given = tuple(phases) if phases else None
-        self._settings = DataConfig(None, self.name, self._root, fps, given, label_fps, image_fps)
+        self._settings = DataConfig(
+            None, self.name, self._root, fps, given, label_fps, image_fps, tier
+        )
         self._tfrecord = wants_tfrecord(file_format) or bool(named["copy"])
         self._preparation: Preparation | None = None
         self._not_opened: UserError | None = None  # Why an earlier build would not do.
@@ -114,7 +118,7 @@ class PhaseBuilder(BuildReader):
 
     def _read_labels(self, recording: Recording, file: SourceFile) -> Annotations:
         """A recording's labels, from its label file."""
-        return file.read_labels()
+        return file.read_labels(tier=self._settings.tier)
 
     def _listed_phases(self, labels: list[Annotations]) -> Phases | None:
         """The data set's phases in order, or None to infer them."""

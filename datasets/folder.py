@@ -30,11 +30,11 @@ class Folder(PhaseBuilder):
             if file.suffix in _OTHER_SHEETS and file.subject in unlabelled:
                 raise UserError(f"{file}: labels in this format are not read. Save it as .xlsx.")
         tables = (file for file in spare if file.is_labels)
-        if unlabelled and (strays := some(str(file.path) for file in tables if labels_in(file))):
+        if unlabelled and (strays := some(file.title for file in tables if labels_in(file))):
             raise UserError(
                 f"{source}: no recording is named like {strays}, and no labels like "
-                f"{some(unlabelled)}. Give each label file its recording's name, or move it out."
+                f"{some(unlabelled)}. Give the labels their recording's name, or take them out."
             )
-        if passed := some(str(file.path) for file in spare if not file.is_prediction):
+        if passed := some(file.title for file in spare if not file.is_prediction):
             self.notes.append(f"Passed over: {passed}.")
         return recordings

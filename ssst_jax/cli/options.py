@@ -62,6 +62,8 @@ def define_labels(values: flags.FlagValues) -> None:
     text = "m2cai16, cholec80, or names in order: a,b,c. By default, what the labels use."
     flags.DEFINE_string("phases", None, text, values)
     define_label_fps(values, "How fast frame numbers count. By default, at the video's own rate.")
+    text = "Which tier, track, rater, level or column to read, where label files hold several."
+    flags.DEFINE_string("tier", None, text, values)
 
 
 def define_label_fps(values: flags.FlagValues, text: str) -> None:
@@ -98,8 +100,8 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
 
 def data_config(values: flags.FlagValues) -> DataConfig:
     fps = getattr(values, "fps", None)
-    rates = values.label_fps, values.image_fps
-    return DataConfig(values.source, values.dataset, values.data_dir, fps, phases(values), *rates)
+    labels = phases(values), values.label_fps, values.image_fps, values.tier
+    return DataConfig(values.source, values.dataset, values.data_dir, fps, *labels)
 
 
 def define_test_videos(values: flags.FlagValues, default: str) -> None:

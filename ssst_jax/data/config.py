@@ -18,3 +18,4 @@ class DataConfig:
     phases: Phases | None = None
     label_fps: float | None = None
     image_fps: float | None = None
+    tier: str | None = None

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -29,16 +30,51 @@ class Annotations:
     in_frames: bool = False  # Whether times are frame numbers from 0, rather than seconds.
     rate: float | None = None  # Of the frame numbers, where the file states it.
     tier: str = ""  # Its sheet, column or track, in a file that has several.
+    tier_names: tuple[str, ...] = ()  # What `--tier` may call it.
+    on_request: bool = False  # Whether it is labels only if `--tier` names it.
+    video: str = ""  # The name or path of what it labels, where the file says.
+    sheet: str = ""  # Its title in a workbook of several, which may be a video's name too.
+    item: str = "row"  # What a span's `row` counts, for messages.
+    from_tool: bool = False  # Whether an annotation tool wrote it, so that its units are certain.
+    rate_question: str = ""  # How to ask for `rate`, where the video's own would not do.
+    # What was taken off the file's frame numbers, which are a folder's image numbers otherwise.
+    # None where the file counts frames by their position.
+    origin: int | None = 0
+    timecode: str = ""  # Where times are timecodes, the mark before their frames: `:` or `;`.
+    as_frames: "Annotations | None" = None  # The other reading of numbers that have no heading.
     predicted: bool | None = None  # Where the file says that it is a prediction, or the truth.
     frames: np.ndarray | None = None  # [rows], in a table with a row per frame.
     step: int = 1  # Frames from one such row to the next.
     rivals: tuple[str, ...] = ()  # The headings of other columns that might hold a prediction.
 
     @classmethod
-    def of(cls, file: str, intervals: Iterable[tuple[float, float, str]], **fields: Any) -> Self:
+    def of(
+        cls,
+        file: str,
+        intervals: Iterable[tuple[float, float, str]],
+        rows: Iterable[int] | None = None,
+        **fields: Any,
+    ) -> Self:
         """From (start, end, phase name) in any order, and any other fields by name."""
-        spans = np.array([(*span, row) for row, span in enumerate(intervals, start=1)], SPAN)
+        numbered = zip(intervals, rows or itertools.count(1), strict=False)
+        spans = np.array([(*span, row) for span, row in numbered], SPAN)
         return cls(file, np.sort(spans).view(np.recarray), **fields)
+
+    @classmethod
+    def of_tool(
+        cls,
+        file: str,
+        intervals: Iterable[tuple[float, float, str]],
+        video: str,
+        names: Mapping[str, str],
+        item: str = "annotation",
+        **fields: Any,
+    ) -> Self:
+        """One tier of an annotation tool's file. `names` is such as `{"track": "steps"}`."""
+        given = {kind: name for kind, name in names.items() if name}
+        tier = " of ".join(f"{kind} {name!r}" for kind, name in given.items())
+        fields = {"origin": None, "tier": tier, "tier_names": tuple(given.values()), **fields}
+        return cls.of(file, intervals, video=video, item=item, from_tool=True, **fields)
 
     @functools.cached_property
     def firsts(self) -> dict[str, np.record]:
@@ -69,7 +105,11 @@ class Annotations:
 
     def place(self, name: str) -> str:
         """Where a name first occurs, for a message."""
-        return f"{self.file}, row {self.firsts[name].row}"
+        return self.place_of(self.firsts[name])
+
+    def place_of(self, span: np.record) -> str:
+        video = f", {self.video!r}" if self.video and self.item != "row" else ""
+        return f"{self.file}{video}, {self.item} {span.row}"
 
     def same_labels(self, other: Self) -> bool:
         ours, theirs = (
@@ -81,21 +121,28 @@ class Annotations:
     def check(self) -> None:
         """Refuses intervals that lie outside a recording's time, run backwards or overlap."""
         spans = self.spans
-        for span in spans[~np.isfinite(spans.start) | (spans.start < 0) | np.isnan(spans.end)][:1]:
+        for span in spans[np.isnan(spans.start) | np.isnan(spans.end)][:1]:
             raise UserError(
-                f"{self.file}, row {span.row}: {span.start:g} to {span.end:g} is not a time in a "
+                f"{self.place_of(span)}: {span.name[:60]!r} has no start or end of its own. "
+                "Align it with the video, or choose another tier with --tier."
+            )
+        for span in spans[np.isinf(spans.start) | (spans.start < 0)][:1]:
+            raise UserError(
+                f"{self.place_of(span)}: {span.start:g} to {span.end:g} is not a time in a "
                 "recording. Count from its start."
             )
         for span in spans[spans.end < spans.start][:1]:
             raise UserError(
-                f"{self.file}, row {span.row}: it ends at {span.end:g}, before its start at "
+                f"{self.place_of(span)}: it ends at {span.end:g}, before its start at "
                 f"{span.start:g}. Count from the video's start, with no thousands separator."
             )
         for index in np.flatnonzero(spans.start[1:] < spans.end[:-1])[:1]:
             before, span = spans[index : index + 2]
+            first = self.origin or 0
             raise UserError(
-                f"{self.file}, row {span.row}: it starts at {span.start:g}, but row {before.row} "
-                f"lasts until {before.end:g}. Intervals must not overlap."
+                f"{self.place_of(span)}: it starts at {span.start + first:g}, but {self.item} "
+                f"{before.row} lasts until {before.end:g}, so {before.name[:60]!r} and "
+                f"{span.name[:60]!r} overlap. Give each moment one phase."
             )
 
 

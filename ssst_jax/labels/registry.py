@@ -1,15 +1,27 @@
 """The label formats that `prepare` and `score` read."""
 
 import importlib
+from collections.abc import Sequence
+from pathlib import PurePath
 from typing import Protocol, cast
 
+from ssst_jax.labels import tiers
 from ssst_jax.labels.annotations import Annotations
-from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.errors import UserError
 
 # Formats that share a suffix are tried in this order. Tables come last, as they take any text.
 FORMATS = [
+    "ssst_jax.labels.formats.label_studio",
+    "ssst_jax.labels.formats.cvat",
+    "ssst_jax.labels.formats.elan",
+    "ssst_jax.labels.formats.anvil",
     "ssst_jax.labels.formats.table",
 ]
+# What parsers raise, and what a reader does that meets a value of the wrong kind.
+_DAMAGE = (
+    *(SyntaxError, RecursionError),
+    *(ValueError, LookupError, TypeError, AttributeError, ArithmeticError),
+)
 
 
 class Reader(Protocol):
@@ -29,38 +41,34 @@ def suffixes() -> tuple[str, ...]:
     return tuple(dict.fromkeys(suffix for reader in _readers() for suffix in reader.SUFFIXES))
 
 
-def read(file: str, content: bytes, as_prediction: bool = False) -> Annotations:
-    """A file's labels. Of one that holds a prediction beside the truth, either."""
-    for reader in _readers():
-        if not file.lower().endswith(reader.SUFFIXES):
-            continue
-        try:
-            found = reader.read(file, content)
-        except (ValueError, LookupError, TypeError, SyntaxError, RecursionError) as error:
-            raise UserError(f"{file}: it is damaged ({error!r:.200}). Export it again.") from error
-        if found:
-            annotations = _choose(file, found, as_prediction).without_redundant_points()
-            annotations.check()
-            return annotations
-    raise UserError(f"{file}: it holds no labels in a known format. Convert it, or move it out.")
+def read(
+    file: str, content: bytes, as_prediction: bool = False, tier: str | None = None
+) -> Annotations:
+    """The labels in one video's file. Of one that holds a prediction beside the truth, either."""
+    return choose(file, read_tiers(file, content), PurePath(file).stem, as_prediction, tier)
 
 
-def _choose(file: str, tiers: list[Annotations], as_prediction: bool) -> Annotations:
-    """The one tier that holds the truth, or the prediction. Refuses to guess between several."""
-    found = [tier for tier in tiers if tier.predicted is as_prediction]
-    found = found or [tier for tier in tiers if tier.predicted is None]
-    # A prediction that someone has checked may serve as labels, but labels never as a prediction.
-    found = [tier for tier in found or ([] if as_prediction else tiers) if tier.names]
+def choose(
+    file: str, found: Sequence[Annotations], video: str, as_prediction: bool, tier: str | None
+) -> Annotations:
+    """The one of a file's tiers that counts for a video."""
     if not found:
-        kind = "predicted" if as_prediction else "labelled"
-        raise UserError(f"{file}: it has no {kind} row. Fill it in or remove the file.")
-    if not all(map(found[0].same_labels, found[1:])):
-        named = ", or head its column 'prediction'" if as_prediction else ""
         raise UserError(
-            f"{file}: it holds different labels in {some(tier.tier for tier in found)}. "
-            f"Keep only the one that counts{named}."
+            f"{file}: it holds no labels in a known format. Convert it, or move it out."
         )
-    return found[0]
+    return tiers.choose(file, tiers.of_video(file, found, video), as_prediction, tier)
+
+
+def read_tiers(file: str, content: bytes) -> list[Annotations]:
+    """Every tier of every video, unchecked. Empty for XML or JSON of another kind."""
+    for reader in _readers():
+        try:
+            if file.lower().endswith(reader.SUFFIXES) and (found := reader.read(file, content)):
+                return found
+        except _DAMAGE as error:
+            cause = f"{type(error).__name__}: {error!s:.200}"
+            raise UserError(f"{file}: it is damaged ({cause}). Export it again.") from error
+    return []
 
 
 def _readers() -> list[Reader]:

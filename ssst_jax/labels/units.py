@@ -21,10 +21,15 @@ _EXCEL = (
     "Its times look like mm:ss that Excel or another spreadsheet took for hours and minutes. "
     "Type 24:30 as 0:24:30, or give seconds."
 )
+_MINUTES_AND_FRAMES = "Its times look like mm:ss:frames. Put 00: before each, and give --label_fps."
 _MILLISECONDS = "Its times look like milliseconds. Give seconds."
 _FRAMES = (
     "Its times look like frame numbers. Head their columns 'start_frame' and 'end_frame', and "
     "give --label_fps."
+)
+_MILLISECONDS_OR_FRAMES = (
+    "Give seconds, not milliseconds. If these are frame numbers, head their columns 'start_frame' "
+    "and 'end_frame'."
 )
 
 
@@ -45,6 +50,8 @@ class Extent:
 
     def too_compressed(self, seconds: float) -> bool:
         """Whether it is squeezed into a moment of a recording that lasts that long."""
+        if self.annotations.from_tool:
+            return False
         starts = self.intervals.starts
         may_be_times_of_day = len(starts) > 1 and self.reach <= _LAST_TIME_OF_DAY
         first = starts[0] if may_be_times_of_day else 0
@@ -63,14 +70,30 @@ class Extent:
     def _likely_cause(self, seconds: float) -> str:
         """Why it might not fit a recording that lasts that long, with the remedy."""
         ratio, late = self.reach / seconds, self.start > max(60, self.reach - self.start)
-        if self.annotations.in_frames:
-            return "Check that they belong together, and the rate of the frames: see --label_fps."
+        if self.annotations.in_frames and not self.annotations.rate:
+            rate = self.annotations.spans.end[np.isfinite(self.annotations.spans.end)].max(
+                initial=0
+            )
+            fits = f": they would fill it at about {rate / seconds:.3g} fps" if rate else ""
+            return (
+                f"Check that they belong together, and give the frames' rate as --label_fps{fits}."
+            )
+        if self.annotations.from_tool:
+            return (
+                "Check that they were made on this very video, and not on a longer or joined one."
+            )
         if late and (ratio > 1 or self.too_compressed(seconds)):
             return _TIMES_OF_DAY
         if ratio < _MINUTES_SHARE:
             return _MINUTES
         if ratio > 10 and _whole_minutes(self.intervals):
             return _EXCEL
+        if (
+            50 < ratio < 70
+            and (self.intervals.starts % 60 < 30).all()
+            and len(self.intervals.starts) > 3
+        ):
+            return _MINUTES_AND_FRAMES
         if ratio > 10:
             return _FRAMES if ratio < 100 else _MILLISECONDS
         return "Check that they belong together, and that times are seconds, mm:ss or h:mm:ss."
@@ -78,9 +101,9 @@ class Extent:
     def misfit(self, other: str, seconds: float) -> UserError:
         """The error for labels that do not fit `other`, which lasts that long."""
         cause = self._likely_cause(seconds)
-        if self.reach < seconds:
+        if self.reach < seconds and self.annotations.origin is not None:
             cause += f" If they are right, add a row with no phase that reaches {seconds:.0f} s."
-        place = f"{self.annotations.file}, row {self.annotations.spans[-1].row}"
+        place = self.annotations.place_of(self.annotations.spans[-1])
         start = f"start at {self.start:.0f} s and " if self.start >= 1 else ""
         return UserError(
             f"{place}: the labels {start}reach {self.reach:.0f} s, but {other} lasts "
@@ -90,11 +113,11 @@ class Extent:
 
 def check_limit(annotations: Annotations, intervals: Intervals) -> None:
     if intervals.reach > MAX_HOURS * _HOUR:
-        typed = not annotations.in_frames and _whole_minutes(intervals)
-        raise UserError(
-            f"{annotations.file}, row {annotations.spans[-1].row}: past the limit of {MAX_HOURS} "
-            f"hours. {_EXCEL if typed else 'Give seconds, not milliseconds, or check --label_fps.'}"
-        )
+        cause = _EXCEL if _whole_minutes(intervals) else _MILLISECONDS_OR_FRAMES
+        if annotations.in_frames or annotations.from_tool:
+            cause = "Check its times, and any --label_fps."
+        place = annotations.place_of(annotations.spans[-1])
+        raise UserError(f"{place}: past the limit of {MAX_HOURS} hours. {cause}")
 
 
 def check_against_video(labels: Extent, seconds: float, sample_seconds: float) -> None:
@@ -105,7 +128,7 @@ def check_against_video(labels: Extent, seconds: float, sample_seconds: float) -
     start, end = labels.intervals.starts[-1], labels.intervals.ends[-1]
     # A last point may lie anywhere in a long last phase.
     short = start < end < shortest - tolerance or labels.too_compressed(seconds)
-    if short or labels.reach > seconds + tolerance:
+    if (short and not labels.annotations.from_tool) or labels.reach > seconds + tolerance:
         raise labels.misfit("the video", seconds)
 
 

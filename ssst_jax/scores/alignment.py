@@ -27,8 +27,10 @@ def align(
             f"{truth.file}: it holds only points, which are never scored against, as they say "
             "nothing of boundaries. Label this video with 'start, end, phase', or leave it out."
         )
+    truth = timing.likelier_reading(truth, label_fps, _length(prediction, label_fps))
+    prediction = timing.likelier_reading(prediction, label_fps, _length(truth, label_fps))
     rate = timing.units_per_second(truth, label_fps)
-    true = _extent(truth, phases, rate)
+    true = _extent(truth, phases, label_fps)
     fps, times = 1.0, None
     if truth.frames is not None and prediction.frames is not None:
         if _same_rows(truth.frames, prediction.frames, truth.step == prediction.step):
@@ -38,7 +40,7 @@ def align(
         if truth.step == prediction.step:
             fps, times = rate / truth.step, truth.frames / rate
     prediction_rate = timing.units_per_second(prediction, label_fps)
-    predicted = _extent(prediction, phases, prediction_rate)
+    predicted = _extent(prediction, phases, label_fps)
     _check_units(true, predicted)
     if times is None:
         times = np.arange(math.ceil(_end(true, predicted)), dtype=float)
@@ -47,8 +49,18 @@ def align(
     return _labelling(true, predicted, times, held.at(times), fps)
 
 
-def _extent(annotations: Annotations, phases: Phases, rate: float) -> Extent:
-    return Extent(annotations, timing.to_intervals(annotations, phases, lambda n: n / rate))
+def _extent(annotations: Annotations, phases: Phases, label_fps: float | None) -> Extent:
+    seconds_of = timing.timebase(annotations, label_fps)
+    return Extent(annotations, timing.to_intervals(annotations, phases, seconds_of))
+
+
+def _length(annotations: Annotations, label_fps: float | None) -> float | None:
+    """The seconds that a file reaches, if its unit is beyond doubt."""
+    if annotations.as_frames or (annotations.in_frames and not (label_fps or annotations.rate)):
+        return None
+    last = annotations.spans[-1]
+    reach = last.start if last.end == OPEN else last.end
+    return reach / timing.units_per_second(annotations, label_fps)
 
 
 def _same_rows(true: np.ndarray, predicted: np.ndarray, same_step: bool) -> bool:
@@ -66,7 +78,8 @@ def _check_units(true: Extent, predicted: Extent) -> None:
     for one, other in ((true, predicted), (predicted, true)):
         if one.too_compressed(other.reach):
             raise one.misfit(other.annotations.file, other.reach)
-    if true.intervals.labelled().ends[-1] != OPEN and predicted.reach > 4 * true.reach + 60:
+    may_be_partial = true.annotations.from_tool or true.intervals.labelled().ends[-1] == OPEN
+    if not may_be_partial and predicted.reach > 4 * true.reach + 60:
         raise true.misfit(predicted.annotations.file, predicted.reach)
 
 

@@ -28,6 +28,7 @@ def _build(dataset: str, config: DataConfig, as_default: bool) -> str:
         phases=config.phases,
         label_fps=config.label_fps,
         image_fps=config.image_fps,
+        tier=config.tier,
         data_dir=config.data_dir,
     )
     builder.download_and_prepare(as_default=as_default)

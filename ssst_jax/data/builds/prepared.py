@@ -130,10 +130,9 @@ def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
             f"{data.folder} was prepared at {data.task.fps:g} fps, with the phases "
             f"{some(data.task.phases)}. Give --source to prepare it another way."
         )
-    if config.label_fps:
-        raise UserError("--label_fps takes effect while preparing. Give --source with it.")
-    if config.image_fps:
-        raise UserError("--image_fps takes effect while preparing. Give --source with it.")
+    for flag in ("label_fps", "image_fps", "tier"):
+        if getattr(config, flag):
+            raise UserError(f"--{flag} takes effect while preparing. Give --source with it.")
     return data
 
 

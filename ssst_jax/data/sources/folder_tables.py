@@ -1,24 +1,34 @@
-"""Tells whether a table that is named after a folder labels its videos, or only lists them."""
+"""Tells whether a file that is named after no video labels some, or only lists them."""
 
 import contextlib
 import csv
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ssst_jax.data.sources.listing import SourceFile, plain_name
-from ssst_jax.labels.annotations import Annotations, check_size
-from ssst_jax.labels.tables import sheets
+from ssst_jax.labels.annotations import Annotations
+from ssst_jax.labels.tables import boris, cases, sheets
+from ssst_jax.labels.tables.columns import is_phase_heading, video_column
+from ssst_jax.labels.tiers import choose
 from ssst_jax.runtime.errors import UserError
 
 _ROWS_LOOKED_AT = 200
+_BYTES_LOOKED_AT = 1 << 16
+_GENERAL_SUFFIXES = (".json", ".xml")
+_TOOL_SUFFIXES = (".eaf", ".anvil")
+_TOOL_MARK = re.compile(rb'"(timelinelabels|from_name|completed_by)"|<annotations>')
 
 
 def labels_parts(table: SourceFile, videos: Sequence[SourceFile]) -> bool:
     """Whether the table labels the videos as the parts of one recording."""
-    labels = None if _lists(table, videos) else labels_in(table)
+    labels = labels_in(table)
+    if labels is None or (
+        not labels.from_tool and labels.video != table.subject and _lists(table, videos)
+    ):
+        return False
     # A numbered list reads as a table of frames in which no phase lasts.
-    return labels is not None and (labels.frames is None or len(labels.names) < len(labels.frames))
+    return labels.frames is None or len(labels.names) < len(labels.frames)
 
 
 def refuse_if_faulty(table: SourceFile, videos: Sequence[SourceFile]) -> None:
@@ -34,11 +44,54 @@ def refuse_if_faulty(table: SourceFile, videos: Sequence[SourceFile]) -> None:
 
 
 def labels_in(table: SourceFile) -> Annotations | None:
-    """What the file holds, if it reads as labels."""
-    try:
-        return table.read_labels()
-    except (UserError, OSError):
-        return None
+    """The file's first tier that reads as one video's labels, if any does."""
+    tiers: Sequence[Annotations] = []
+    with contextlib.suppress(UserError, OSError):
+        tiers = table.read_tiers()
+    for tier in tiers if len({tier.video for tier in tiers}) == 1 else []:
+        with contextlib.suppress(UserError):
+            return choose(str(table), [tier])
+    return None
+
+
+def may_be_other_data(file: SourceFile) -> bool:
+    """Whether its suffix is one that cameras and other programs use for their own notes."""
+    return file.suffix in _GENERAL_SUFFIXES
+
+
+def refuse_faulty_exports(files: Iterable[SourceFile]) -> None:
+    """Raises the error of any file that names videos inside, lest they pass for unlabelled."""
+    for file in files:
+        try:
+            file.read_tiers()
+        except UserError as error:
+            if names_videos(file):
+                raise UserError(f"{error} If it is not meant as labels, move it out.") from error
+
+
+def names_videos(file: SourceFile) -> bool:
+    """Whether a file that cannot be read starts like a tool's export, or a table of many videos."""
+    if may_be_other_data(file):
+        with contextlib.suppress(UserError, OSError), file.open() as stream:
+            return bool(_TOOL_MARK.search(stream.read(_BYTES_LOOKED_AT)))
+        return False
+    if file.suffix in _TOOL_SUFFIXES:
+        return True
+    rows = _top_rows(file)
+    return (file.suffix == ".xlsx" and not rows) or any(
+        boris.is_header(row)
+        or cases.is_header(row, above, below)
+        or (
+            video_column(row, []) is not None
+            and any(map(is_phase_heading, row))
+            and _is_timed(below)
+        )
+        for above, row, below in zip([[], *rows], rows, [*rows[1:], []], strict=False)
+    )
+
+
+def _is_timed(row: list[str]) -> bool:
+    return len(row) > 2 and any(re.fullmatch(r"\d[\d:.,;]*", cell) for cell in row[1:])
 
 
 def _lists(table: SourceFile, videos: Sequence[SourceFile]) -> bool:
@@ -57,9 +110,8 @@ def _lists(table: SourceFile, videos: Sequence[SourceFile]) -> bool:
 def _top_rows(table: SourceFile) -> list[list[str]]:
     """The first rows of each way to read a table. An unreadable file has none."""
     rows: list[list[str]] = []
-    with contextlib.suppress(UserError, OSError, csv.Error), table.open() as stream:
-        check_size(str(table), table.size)
-        for _, reading in sheets.readings(str(table), stream.read()):
+    with contextlib.suppress(UserError, OSError, csv.Error):
+        for _, reading in sheets.readings(str(table), table.label_bytes()):
             for row in itertools.islice(reading, _ROWS_LOOKED_AT):
                 rows.append([cell.strip() for cell in row])
     return rows

@@ -26,6 +26,7 @@ class SourceLabels:
         self.order_known = bool(phases or known_phases(self.phases))
         for file in files:
             naming.phase_ids(file, self.phases)
+            timing.check_rate_known(file, label_fps)
         if not phases:
             naming.check_counting(files, self.phases)
 
@@ -41,7 +42,8 @@ class SourceLabels:
         return self._intervals(recording, clock, fps).points(samples, fps)
 
     def _intervals(self, recording: Recording, clock: Clock, fps: float) -> Intervals:
-        annotations = self._annotations[recording.name]
+        written = self._annotations[recording.name]
+        annotations = timing.likelier_reading(written, self._label_fps, clock.seconds)
         seconds_of = _timebase(annotations, recording, clock, self._label_fps)
         try:
             return _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
@@ -72,11 +74,18 @@ def _timebase(
     annotations: Annotations, recording: Recording, clock: Clock, label_fps: float | None
 ) -> timing.Timebase:
     seconds_of = timing.timebase(annotations, label_fps, clock.seconds_of)
+    if not (annotations.in_frames and (images := recording.frame_numbers)):
+        return seconds_of
+    if annotations.origin is None:
+        if annotations.frames is None or len(annotations.frames) != len(images):
+            return seconds_of
+        edges = np.append(images, images[0] + clock.frame_count) - images[0]  # A line per image.
+        return lambda lines: clock.seconds_of(np.interp(lines, np.arange(len(edges)), edges))
     # A folder of images starts at its first image, whatever that one's number.
-    first = next(iter(recording.frame_numbers), 0) if annotations.in_frames else 0
-    if first and (rate := recording.image_fps) and (annotations.rate or label_fps):
+    if images[0] and (rate := recording.image_fps) and (annotations.rate or label_fps):
         # The two count apart, so the recording's first image is number 0 or 1.
-        return lambda numbers: seconds_of(numbers) - (first - 1) / rate
+        return lambda numbers: seconds_of(numbers) - (images[0] - 1) / rate
+    first = images[0] - annotations.origin
     return lambda numbers: seconds_of(numbers - first)
 
 

@@ -12,18 +12,15 @@ import time
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import IO
 
 from ssst_jax.labels import registry
 from ssst_jax.labels.annotations import Annotations, check_size
+from ssst_jax.labels.video_names import VIDEO_SUFFIXES
 from ssst_jax.runtime.errors import UserError
 
-VIDEO_SUFFIXES = (
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".flv", ".mxf"),
-    *(".mpg", ".mpeg", ".vob", ".ts", ".m2t", ".mts", ".m2ts"),
-)
 MAX_FILE_BYTES = 500 << 30
 MAX_EXPANSION = 100  # Of a whole archive, once it unpacks to over 1 GB.
 FILE_TIME_STEP = 2.0  # Seconds, on FAT. Other file systems have finer steps.
@@ -81,6 +78,11 @@ class SourceFile:
         """The name of the recording that a table is about."""
         return re.sub(r"(-phase)?(_pred)?$", "", plain_name(self.path.stem), flags=re.IGNORECASE)
 
+    @property
+    def title(self) -> str:
+        """What to call it in a message about its source."""
+        return str(self.path)
+
     def has_changed(self) -> bool:
         """Whether the file has been touched since it was listed."""
         if self.archive is not None:
@@ -120,9 +122,12 @@ class SourceFile:
             copy.flush()
             yield Path(copy.name)
 
-    def read_labels(self, as_prediction: bool = False) -> Annotations:
+    def read_labels(self, as_prediction: bool = False, tier: str | None = None) -> Annotations:
         """The labels in the file. Of one that holds a prediction too, either."""
-        return registry.read(str(self), self.label_bytes(), as_prediction)
+        return registry.choose(str(self), self.read_tiers(), self.subject, as_prediction, tier)
+
+    def read_tiers(self) -> Sequence[Annotations]:
+        return registry.read_tiers(str(self), self.label_bytes())
 
     def label_bytes(self) -> bytes:
         """The content, which must be within the limit for a label file."""

@@ -8,14 +8,14 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from ssst_jax.data.sources import folder_tables
+from ssst_jax.data.sources import excerpts, folder_tables
 from ssst_jax.data.sources.listing import VIDEO_SUFFIXES, SourceFile, list_files, plain_name
 from ssst_jax.data.sources.siblings import siblings
 from ssst_jax.data.sources.split_folders import folder_words, splits_of
 from ssst_jax.labels import registry
+from ssst_jax.labels.frames import IMAGE_SUFFIXES
 from ssst_jax.runtime.errors import UserError
 
-IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 _FEWEST_UNLABELLED_IMAGES = 5  # Fewer are someone's snapshots.
 
 
@@ -40,15 +40,19 @@ class Recording:
 
 def find_recordings(files: Sequence[SourceFile]) -> tuple[list[Recording], list[SourceFile]]:
     """The recordings in a user's folder, and the files that belong to none of them."""
-    recordings = []
-    for recording, candidates in _with_candidates(files):
+    recordings, tables = [], _label_files(files)
+    for recording, candidates in _with_candidates(files, tables):
         if len(candidates) > 1:
             rivals = " and ".join(map(str, candidates))
             raise UserError(f"{rivals} both label {recording.name}. Keep one.")
         recordings.append(dataclasses.replace(recording, labels=next(iter(candidates), None)))
     used = {file for r in recordings for file in (r.labels, *r.media)}
-    spare = [file for file in files if file not in used]
-    _refuse_faulty_labels_of_parts(recordings, spare)
+    read = {table.path for table in tables}
+    unread = (file for file in files if file.path not in read)
+    spare = [file for file in (*tables, *unread) if file not in used]
+    _refuse_faulty_labels_of_parts(recordings, [table for table in tables if table not in used])
+    if not all(recording.labels for recording in recordings):
+        folder_tables.refuse_faulty_exports(table for table in tables if table not in used)
     return recordings, spare
 
 
@@ -61,19 +65,45 @@ def recordings_at(path: Path) -> list[Recording]:
         file = SourceFile(path.parent, PurePosixPath(path.name), size=0, stamp="")
         return [Recording(plain_name(path.stem), (file,), _only(_tables_beside(path)))]
     files = list_files(path)
-    if found := list(_with_candidates(files)):
+    if found := list(_with_candidates(files, _label_files(files))):
         return [dataclasses.replace(r, labels=_only(candidates)) for r, candidates in found]
     if len(images := _numbered(file for file in files if len(file.path.parts) == 1)) > 1:
         return [Recording(plain_name(path.resolve().name if path.is_dir() else path.stem), images)]
     raise UserError(f"{path}: it holds no video ({', '.join(VIDEO_SUFFIXES)}) or numbered images.")
 
 
-def _with_candidates(files: Sequence[SourceFile]) -> Iterator[tuple[Recording, list[SourceFile]]]:
+def _label_files(files: Sequence[SourceFile]) -> list[SourceFile]:
+    """The files that may hold labels, with one that is about several videos as a file for each."""
+    videos = [file.path.with_suffix("") for file in files if file.suffix in VIDEO_SUFFIXES]
+    images = [file.path for file in files if file.suffix in IMAGE_SUFFIXES]
+    taken = {_key(video.name) for video in videos}
+
+    def folders(paths: Iterable[PurePosixPath]) -> list[PurePosixPath]:
+        parents = dict.fromkeys(path.parent for path in paths)
+        return [folder for folder in parents if folder.name and _key(folder.name) not in taken]
+
+    def named(places: list[PurePosixPath]) -> excerpts.Names:
+        counts = collections.Counter(_key(place.name) for place in places)
+        return {place: _name(place, counts[_key(place.name)] == 1) for place in places}
+
+    recordings, parts = named(videos + folders(images)), named(folders(videos))
+    # Boxes and masks come in a file per image, which would take long to read.
+    of_images = {_key(image.stem) for image in images} - {_key(p.name) for p in recordings | parts}
+    tables = (file for file in files if file.is_labels and _key(file.subject) not in of_images)
+    return excerpts.by_video(tables, recordings, parts)
+
+
+def _name(place: PurePosixPath, unique: bool) -> str:
+    return plain_name(place.name if unique else "_".join(place.parts))
+
+
+def _with_candidates(
+    files: Sequence[SourceFile], label_files: Iterable[SourceFile]
+) -> Iterator[tuple[Recording, list[SourceFile]]]:
     """Yields each recording, with the tables that may be its labels."""
     tables = collections.defaultdict(list)
-    for file in files:
-        if file.is_labels:
-            tables[file.subject.casefold()].append(file)
+    for file in label_files:
+        tables[file.subject.casefold()].append(file)
     places = dict(_group_media(files, tables))
     namesakes = collections.defaultdict(list)
     for place in places:
@@ -86,7 +116,7 @@ def _with_candidates(files: Sequence[SourceFile]) -> Iterator[tuple[Recording, l
     named: dict[str, SourceFile] = {}
     for place, media in places.items():
         rivals = namesakes[_key(place.name)]
-        name = plain_name(place.name if len(rivals) == 1 else "_".join(place.parts))
+        name = _name(place, unique=len(rivals) == 1)
         if (first := named.setdefault(name, media[0])) != media[0]:
             raise _clash(first, media[0])
         if _key(name) not in namesakes:  # A corrected prediction has this longer name.
@@ -126,7 +156,7 @@ def _refuse_faulty_labels_of_parts(recordings: list[Recording], spare: list[Sour
     folders = collections.defaultdict(list)
     for recording in recordings:
         folders[_key(recording.media[0].path.parent.name)].append(recording)
-    for table in (file for file in spare if file.is_labels):
+    for table in spare:
         inside = folders.get(table.subject.casefold())
         if inside and not any(recording.labels for recording in inside):
             folder_tables.refuse_if_faulty(table, [recording.media[0] for recording in inside])

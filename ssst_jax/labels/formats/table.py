@@ -1,4 +1,4 @@
-"""Label tables, as text or workbooks: per frame, intervals, starts only, or points."""
+"""Label tables of one video or many, as text or workbooks. `labels.tables` has the parts."""
 
 import contextlib
 import csv
@@ -8,10 +8,20 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from ssst_jax.labels.annotations import OPEN, SPAN, Annotations
+from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import is_blank, name_key
-from ssst_jax.labels.tables import opinions, sheets, times, workbooks
-from ssst_jax.labels.tables.cells import Cells, TextColumn, read_cells
+from ssst_jax.labels.tables import (
+    boris,
+    cases,
+    groups,
+    lines,
+    opinions,
+    sheets,
+    spans,
+    times,
+    workbooks,
+)
+from ssst_jax.labels.tables.cells import Cells, read_cells
 from ssst_jax.labels.tables.columns import Columns, find_header, guess_columns, is_predicted
 from ssst_jax.runtime.errors import UserError
 
@@ -26,19 +36,21 @@ def read(file: str, content: bytes) -> list[Annotations]:
         raise UserError(
             f"{file}: found no label table. It needs the columns 'frame, phase', "
             "'start, end, phase', 'start, phase' or 'at, phase', with times in seconds or as "
-            "h:mm:ss."
+            "h:mm:ss. A table of many videos needs a column 'video' too, or a row for each with "
+            "headings such as 'Preparation start'."
         )
     return found
 
 
 def _read_text(file: str, content: bytes) -> list[Annotations]:
+    text = sheets.decoded(file, content)
     try:
-        for separator, rows in sheets.readings(file, content):
+        for separator, rows in sheets.text_readings(file, text):
             if found := _read_rows(file, rows, separator):
                 return found
     except csv.Error as error:
         raise UserError(f"{file}: {error}. Check its quotation marks.") from error
-    return []
+    return lines.read(file, text.splitlines())
 
 
 def _read_workbook(file: str, content: bytes) -> list[Annotations]:
@@ -49,7 +61,12 @@ def _read_workbook(file: str, content: bytes) -> list[Annotations]:
 
     def tiers_of(sheet: workbooks.Sheet) -> list[Annotations]:
         return [
-            dataclasses.replace(tier, tier=f"{tier.tier} of sheet {sheet.title!r}")
+            dataclasses.replace(
+                tier,
+                tier=f"{tier.tier} of sheet {sheet.title!r}",
+                tier_names=(*tier.tier_names, sheet.title),
+                sheet=sheet.title,
+            )
             for tier in _read_sheet(f"{file}, sheet {sheet.title!r}", sheet)
         ]
 
@@ -73,18 +90,23 @@ def _rank(file: str, sheet: workbooks.Sheet) -> tuple[bool, ...]:
 
     Empty for a sheet with no header or no times, such as a list of ids or of definitions.
     """
-    if not (found := find_header(file, sheet.shown[:_MAX_TITLE_ROWS])):
+    top = sheet.shown[:_MAX_TITLE_ROWS]
+    if cases.find_header(top) or any(map(boris.is_header, top)):
+        return True, True
+    if not (found := find_header(file, top)):
         return ()
     columns, above = found
-    if np.isnan(times.parse([row[columns.start] for row in sheet.cells[above:] if row])).all():
+    starts = [row[columns.start] for row in sheet.cells[above:] if row]
+    timed = columns.image_names or times.timecode_mark(starts)
+    if not timed and np.isnan(times.parse(starts)).all():
         return ()
     says_phase = any("phase" in heading.lower() for heading in columns.phases.values())
     return says_phase, columns.end is not None
 
 
 def _named_starts(tier: Annotations) -> set[tuple[float, str]]:
-    spans = tier.spans.tolist()
-    return {(start, name_key(name)) for start, _, name, _ in spans if not is_blank(name)}
+    found = [] if tier.on_request else tier.spans.tolist()
+    return {(start, name_key(name)) for start, _, name, _ in found if not is_blank(name)}
 
 
 def _read_sheet(file: str, sheet: workbooks.Sheet) -> list[Annotations]:
@@ -107,81 +129,53 @@ def _read_sheet(file: str, sheet: workbooks.Sheet) -> list[Annotations]:
     return shown
 
 
-def _read_rows(file: str, lines: Iterable[list[str]], separator: str = "") -> list[Annotations]:
-    """The table in these rows, as a tier per phase column. Empty if they hold no table."""
-    rows = iter(lines)
+def _read_rows(file: str, all_rows: Iterable[list[str]], separator: str = "") -> list[Annotations]:
+    """The table in these rows, as a tier per video and phase column. Empty if they hold none."""
+    rows = iter(all_rows)
     top = list(itertools.islice(rows, _MAX_TITLE_ROWS))
-    if not (found := find_header(file, top) or guess_columns(top)):
-        return []
-    columns, skipped = found
-    if separator == " " and max(columns.phases) < columns.count - 1:
-        return []  # Nothing would show where a name with spaces ends.
-    body = itertools.chain(top[skipped:], rows)
-    cells = read_cells(file, columns, body, skipped + 1, commas=separator == ",")
+
+    def below(count: int) -> sheets.Rows:
+        return itertools.chain(top[count:], rows)
+
+    for count in (n for n, row in enumerate(top, start=1) if boris.is_header(row)):
+        return boris.read(file, top[:count], below(count))
+    header = cases.find_header(top) if separator != " " else None
+    if not header and (found := find_header(file, top) or guess_columns(top)):
+        columns, count = found
+        if separator == " " and max(columns.phases) < columns.count - 1:
+            return []  # Nothing would show where a name with spaces ends.
+        cells = read_cells(file, columns, below(count), count + 1, commas=separator == ",")
+        return _tiers(file, columns, cells)
+    if header := header or cases.find_names_alone(file, top):
+        return _tiers(file, *cases.read(file, header, below(header.above)))
+    if not separator and all(len(row) <= 1 for row in top):  # A sheet with one column.
+        return lines.read(file, map("".join, below(0)))
+    return []
+
+
+def _tiers(file: str, columns: Columns, cells: Cells) -> list[Annotations]:
     if not len(cells.rows):
         return [Annotations.of(file, [])]
-    starts = cells.times[0]
-    for index in np.flatnonzero(starts != np.floor(starts))[:1] if columns.in_frames else []:
-        raise UserError(
-            f"{file}, row {cells.rows[index]}: {starts[index]:g} is not a frame number. "
-            "Use no thousands separator. If these are seconds, head their column 'start'."
-        )
-    if columns.end is None and not columns.points:
-        _check_rising(file, starts, cells.rows)
-    tiers, rivals = [], opinions.rival_columns(columns, cells)
-    for column, heading in opinions.phase_columns(columns, cells).items():
-        text = cells.texts[column]
-        tier = (
-            _per_frame(file, cells, text)
-            if columns.per_frame
-            else _intervals(file, columns, cells, text)
-        )
-        name, side = f"column {heading!r}" if heading else "the table", is_predicted(heading)
-        tiers.append(dataclasses.replace(tier, tier=name, predicted=side, rivals=rivals))
+    phases, rivals = opinions.phase_columns(columns, cells), opinions.rival_columns(columns, cells)
+    levels = {x: heading for x, heading in columns.levels.items() if x in cells.texts}
+    tiers = []
+    for video, rater, own in groups.split(file, columns, cells):
+        for column, heading in (phases | levels).items():
+            try:
+                tier = spans.read(file, columns, own, column)
+            except UserError:
+                if column in phases:
+                    raise
+                continue  # Nobody has asked for this level.
+            name = f"column {heading!r}" if heading else "the table"
+            tier = dataclasses.replace(
+                tier,
+                tier=f"{name} of {rater!r}" if rater else name,
+                tier_names=tuple(filter(None, (heading, rater))),
+                on_request=column not in phases,
+                video=video,
+                predicted=is_predicted(heading),
+                rivals=rivals,
+            )
+            tiers.append(tier)
     return tiers
-
-
-def _check_rising(file: str, starts: np.ndarray, rows: np.ndarray) -> None:
-    for index in np.flatnonzero(np.diff(starts) <= 0)[:1]:
-        raise UserError(
-            f"{file}, row {rows[index + 1]}: {starts[index + 1]:g} does not come after "
-            f"{starts[index]:g}. Give each row once, in order, with no thousands separator."
-        )
-
-
-def _intervals(file: str, columns: Columns, cells: Cells, text: TextColumn) -> Annotations:
-    starts = cells.times[0]
-    if columns.points:
-        ends = starts
-    elif columns.end is None:
-        # Evenly spaced rows that repeat their phases are samples, and the last one ends too.
-        gaps, used = np.diff(starts), len(text.codes)
-        sampled = len(gaps) >= 10 and np.ptp(gaps) < gaps[0] / 10 and used < len(gaps) / 2
-        ends = np.append(starts[1:], starts[-1] + gaps[0] if sampled else OPEN)
-    else:
-        ends = times.rounded(starts + cells.times[1]) if columns.end_is_duration else cells.times[1]
-    names, order = np.array(list(text.codes), object)[text.row_codes()], np.lexsort((ends, starts))
-    fields = [field[order] for field in (starts, ends, names, cells.rows)]
-    return Annotations(file, np.rec.fromarrays(fields, dtype=SPAN), columns.in_frames)
-
-
-def _per_frame(file: str, cells: Cells, text: TextColumn) -> Annotations:
-    frames = cells.times[0]
-    gaps, codes = np.diff(frames), text.row_codes()
-    step = int(np.sort(gaps)[(len(gaps) - 1) // 2]) if len(gaps) else 1
-    # Sampling a 29.97 fps video each second gives gaps that differ by one frame.
-    even = np.abs(gaps - step) <= (step > 2)
-    changes = codes[1:] != codes[:-1]
-    if even.sum() < len(gaps) / 2 or (step not in (1, 25) and changes.size and changes.all()):
-        raise UserError(
-            f"{file}: the rows do not look like evenly spaced frames. If each starts a phase, "
-            "add the header 'start, phase' for seconds, or 'start_frame, phase' for frames."
-        )
-    ends = np.append(
-        np.where(even | (gaps < step), frames[1:], frames[:-1] + step), frames[-1] + step
-    )
-    firsts = np.append(0, np.flatnonzero(changes | (ends[:-1] < frames[1:])) + 1)
-    lasts = np.append(firsts[1:], len(frames)) - 1
-    names = np.array(list(text.codes), object)[codes[firsts]]
-    spans = np.rec.fromarrays([frames[firsts], ends[lasts], names, cells.rows[firsts]], dtype=SPAN)
-    return Annotations(file, spans, in_frames=True, frames=frames, step=step)

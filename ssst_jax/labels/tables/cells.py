@@ -6,9 +6,11 @@ import dataclasses
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from typing import Self
 
 import numpy as np
 
+from ssst_jax.labels.frames import split_image_name
 from ssst_jax.labels.phases import MAX_PHASES
 from ssst_jax.labels.tables import times
 from ssst_jax.labels.tables.columns import Columns
@@ -39,6 +41,10 @@ class TextColumn:
         """[N]"""
         return np.array(self._rows, int)
 
+    def select(self, rows: np.ndarray) -> Self:
+        codes = np.frombuffer(self._rows, np.intc)[rows]
+        return type(self)(self.codes, array.array("i", codes.tobytes()))
+
 
 @dataclasses.dataclass(frozen=True)
 class Cells:
@@ -47,18 +53,50 @@ class Cells:
     rows: np.ndarray  # [N] their numbers in the file.
     times: np.ndarray  # [1 or 2, N] the starts, and any ends or durations.
     texts: dict[int, TextColumn]  # The columns that hold phases, or may.
+    videos: TextColumn | None = None
+    raters: TextColumn | None = None
+    timecode: str = ""  # As `Annotations.timecode`.
+    has_colons: bool = False  # Whether times are written as on a clock.
+
+    def select(self, rows: np.ndarray) -> Self:
+        """These rows, for one video or rater."""
+        return dataclasses.replace(
+            self,
+            rows=self.rows[rows],
+            times=self.times[:, rows],
+            texts={column: text.select(rows) for column, text in self.texts.items()},
+            videos=None,
+            raters=self.raters and self.raters.select(rows),
+        )
 
 
-def read_cells(file: str, columns: Columns, rows: Rows, first: int, commas: bool) -> Cells:
-    """Reads the rows below the header, whose numbers count from `first`."""
+def read_cells(
+    file: str, columns: Columns, rows: Rows, first: int, commas: bool = False, rows_per_row: int = 1
+) -> Cells:
+    """Reads the rows below the header.
+
+    They are numbered from `first`, and `rows_per_row` of them come from each row of the file.
+    """
     timed = [column for column in (columns.start, columns.end) if column is not None]
-    texts = {column: TextColumn() for column in columns.phases | columns.others | columns.numbers}
-    blocks, typed = [np.empty((1 + len(timed), 0))], False
+    wanted = columns.phases | columns.levels | columns.others | columns.numbers
+    texts = {column: TextColumn() for column in wanted}
+    videos = TextColumn() if columns.video is not None or columns.image_names else None
+    raters = TextColumn() if columns.rater is not None else None
+    blocks, typed, colons, timecode = [np.empty((1 + len(timed), 0))], False, False, ""
+    done = 0
     for block in _blocks(rows):
         by_column = itertools.zip_longest(*block, fillvalue="")
         cells = [next(by_column, ("",) * len(block)) for _ in range(columns.count)]
-        numbers = np.arange(first, first := first + len(block))
-        values = np.array([numbers, *(times.parse(cells[column]) for column in timed)])
+        numbers = first + np.arange(done, done := done + len(block)) // rows_per_row
+        if columns.image_names:
+            prefixes, numbered = zip(*map(split_image_name, cells[columns.start]), strict=True)
+            cells[columns.start] = tuple(map(_either, numbered, cells[columns.start]))
+            cells.append(prefixes)
+        if len(blocks) == 1 and not columns.in_frames:
+            written = [cell for column in timed for cell in cells[column]]
+            typed, colons = times.has_minutes_and_seconds(written), ":" in "".join(written)
+            timecode = times.timecode_mark(written)
+        values = np.array([numbers, *(times.parse(cells[x], bool(timecode)) for x in timed)])
         if math.isnan(values.sum()) or (commas and any(map(any, by_column))):
             filled = [bool("".join(row).strip()) for row in block]
             for index in itertools.compress(range(len(block)), filled):
@@ -66,16 +104,22 @@ def read_cells(file: str, columns: Columns, rows: Rows, first: int, commas: bool
                 extra = block[index][columns.count :] if commas else []
                 _check_row(f"{file}, row {numbers[index]}", extra, unread)
             values, cells = values[:, filled], [tuple(itertools.compress(c, filled)) for c in cells]
-        if len(blocks) == 1 and not columns.in_frames:
-            typed = any(times.has_minutes_and_seconds(cells[column]) for column in timed)
         blocks.append(values)
+        if videos:
+            videos.extend(cells[-1 if columns.video is None else columns.video])
+        if raters and columns.rater is not None:
+            raters.extend(cells[columns.rater])
         for column, text in list(texts.items()):
             text.extend(cells[column])
             if len(text.codes) > MAX_PHASES and column not in columns.phases:
                 del texts[column]
     table = np.concatenate(blocks, axis=1)
     read = times.as_typed(table[1:]) if typed else table[1:]
-    return Cells(table[0].astype(int), times.rounded(read), texts)
+    return Cells(table[0].astype(int), times.rounded(read), texts, videos, raters, timecode, colons)
+
+
+def _either(first: str, second: str) -> str:
+    return first or second
 
 
 def _blocks(rows: Rows) -> Iterator[list[list[str]]]:

@@ -32,13 +32,20 @@ def readings(file: str, content: bytes) -> Iterator[tuple[str, Rows]]:
     """Yields the ways to read a file as rows: each visible sheet, or each separator's."""
     if is_workbook(file):
         yield from (("", iter(sheet.shown)) for sheet in workbooks.read_sheets(file, content))
-        return
+    else:
+        yield from text_readings(file, decoded(file, content))
+
+
+def decoded(file: str, content: bytes) -> str:
     matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=math.inf)
     # The library's own ranking takes short UTF-8 with a dash or an arrow for Windows-1252.
     best = min(matches, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
     if best is None:
         raise UserError(f"{file}: this is not a text file. Save it as UTF-8 CSV, or as xlsx.")
-    text = str(best)
+    return str(best)
+
+
+def text_readings(file: str, text: str) -> Iterator[tuple[str, Rows]]:
     for separator in "\t;,|":
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
         yield separator, _closed_quotes(file, rows, separator) if '"' in text else rows

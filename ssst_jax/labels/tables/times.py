@@ -7,6 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ssst_jax.labels.timecodes import TIMECODE
+from ssst_jax.labels.timecodes import parse as parse_timecode
+
 TIME = re.compile(
     r"(?:(?:(\d+):(?=[0-5]?\d:))?(\d+):(?=[0-5]?\d(?!\d)))?"  # Hours and minutes.
     r"((?:\d+(?:[.,]\d*)?|\.\d+)(?:[eE][-+]?\d\d?)?)"
@@ -19,8 +22,23 @@ _DIGITS = 6  # Beyond them, an end and the next start may differ by rounding.
 _DAY = 24 * 3600
 
 
-def parse(cells: Sequence[str]) -> np.ndarray:
-    """Reads each `12.5`, `12,5`, `mm:ss` or `h:mm:ss.f`. Anything else gives NaN."""
+def is_time(cell: str) -> bool:
+    return bool(TIME.fullmatch(cell) or TIMECODE.fullmatch(cell))
+
+
+def timecode_mark(cells: Sequence[str]) -> str:
+    """The `:` or `;` before the frames of the first timecode among the cells, if there is one."""
+    return next((match[4] for cell in cells if (match := TIMECODE.fullmatch(cell.strip()))), "")
+
+
+def parse(cells: Sequence[str], timecodes: bool = False) -> np.ndarray:
+    """Reads each `12.5`, `12,5`, `mm:ss` or `h:mm:ss.f`. Anything else gives NaN.
+
+    With `timecodes` it reads those, and otherwise only whole seconds.
+    """
+    if timecodes:
+        plain = parse(cells)
+        return np.where(np.floor(plain) == plain, plain, list(map(parse_timecode, cells)))
     joined = "".join(cells)
     if joined.isascii() and joined.isdigit() and all(cells):  # Integers parse six times as fast.
         return np.fromstring(" ".join(cells), np.int64, sep=" ").astype(float)
@@ -42,6 +60,8 @@ def why_unreadable(cell: str) -> str:
     """The cause and remedy for a cell that `parse` could not read."""
     if _TIME_OF_DAY.search(cell[:40]):
         return f"{cell[:40]!r} is a time of day. Count from the video's start."
+    if is_time(cell.strip()):
+        return f"{cell[:40]!r} is not written like the times above. Use timecodes for all or none."
     remedy = "Write mm:ss, h:mm:ss, or a plain number with no thousands separator."
     return f"{cell[:40]!r} is not a time. {remedy}"
 

@@ -1,0 +1,80 @@
+"""Chooses the one tier of a file that counts. It never guesses between several."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from ssst_jax.labels import video_names
+from ssst_jax.labels.annotations import Annotations
+from ssst_jax.labels.phases import name_key
+from ssst_jax.runtime.errors import UserError, some
+
+_MOST_LISTED = 30
+
+
+def of_video(file: str, tiers: Sequence[Annotations], name: str) -> Sequence[Annotations]:
+    """The named video's tiers. A file that speaks of one video is taken at its own name."""
+    if len(named := dict.fromkeys(tier.video for tier in tiers)) < 2:
+        return tiers
+    videos = video_names.Videos([PurePosixPath(name)])
+    # A bare number fits only where it is the only one that does.
+    ours = [video for video in named if video_names.name_of(video).casefold() == name.casefold()]
+    ours = ours or list(filter(videos.find, named))
+    if not ours:
+        raise UserError(
+            f"{file}: it is named after one video, but labels {some(map(repr, named))}. "
+            "Give it a name that no video has."
+        )
+    return [tier for tier in tiers if tier.video in ours]
+
+
+def choose(
+    file: str, tiers: Sequence[Annotations], as_prediction: bool = False, wanted: str | None = None
+) -> Annotations:
+    """The checked tier that holds the truth, or the prediction. `wanted` is `--tier`."""
+    found = _side(tiers, as_prediction)
+    if wanted:
+        named = [tier for tier in (found if as_prediction else tiers) if _answers(tier, wanted)]
+        # A plain table needs no choosing, and nor does a prediction with one tier.
+        if not named and not as_prediction and any(tier.from_tool for tier in tiers):
+            raise UserError(f"{file}: it has no tier {wanted!r}. {_choices(tiers)}")
+        found = named or found
+    if not (found := [tier for tier in found if tier.names]):
+        kind = "predicted" if as_prediction else "labelled"
+        raise UserError(f"{file}: it has no {kind} {tiers[0].item}. Fill it in or remove the file.")
+    if not all(map(found[0].same_labels, found[1:])):
+        if len(files := dict.fromkeys(tier.file for tier in found)) > 1 and found[0].video:
+            raise UserError(f"{some(files)} give different labels. Keep one. {_choices(found)}")
+        heading = ", or head its column 'prediction'" if as_prediction else ""
+        raise UserError(
+            f"{file}: it holds different labels in {some((t.tier for t in found), _MOST_LISTED)}. "
+            f"Keep only the one that counts{heading}. {_choices(found)}"
+        )
+    chosen = found[0].without_redundant_points()
+    chosen.check()
+    return chosen
+
+
+def _side(tiers: Sequence[Annotations], as_prediction: bool) -> list[Annotations]:
+    found = [tier for tier in tiers if tier.predicted is as_prediction]
+    usual = [tier for tier in tiers if not tier.on_request]
+    found = found or [tier for tier in usual if tier.predicted is None]
+    # A prediction that someone has checked may serve as labels, but labels never as a prediction.
+    return found or ([] if as_prediction else usual)
+
+
+def _answers(tier: Annotations, wanted: str) -> bool:
+    """Whether a tier has that name, or all the names that slashes part."""
+    names = {name_key(part) for name in tier.tier_names for part in name.split("/")}
+    return set(map(name_key, wanted.split("/"))) <= names
+
+
+def _choices(tiers: Sequence[Annotations]) -> str:
+    """The values of `--tier` that tell the tiers apart."""
+    shared = set.intersection(*(set(tier.tier_names) for tier in tiers))
+    values = [
+        "/".join([name for name in tier.tier_names if name not in shared] or tier.tier_names[:1])
+        for tier in tiers
+    ]
+    flags = dict.fromkeys(f"--tier={shlex.quote(value)}" for value in values if value)
+    return f"To choose, give one of: {some(flags, _MOST_LISTED)}." if flags else ""
