@@ -20,6 +20,7 @@ from ssst_jax.data.builds.checksums import Damaged
 from ssst_jax.data.builds.manifest import Manifest
 from ssst_jax.data.config import DataConfig
 from ssst_jax.data.operation import Task
+from ssst_jax.data.sources import label_folder
 from ssst_jax.data.sources.labelling import SourceLabels
 from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.data.sources.recordings import Recording
@@ -55,6 +56,7 @@ class PhaseBuilder(BuildReader):
         label_fps: float | None = None,
         image_fps: float | None = None,
         tier: str | None = None,
+        labels: str | os.PathLike[str] | None = None,
         data_dir: str | os.PathLike[str] | None = None,
         config: str | tfds.core.BuilderConfig | None = None,
         version: str | tfds.core.Version | None = None,
@@ -70,6 +72,7 @@ class PhaseBuilder(BuildReader):
             label_fps: How fast frame numbers count. By default, at the video's own rate.
             image_fps: How fast images' numbers count. By default, as frame numbers do.
             tier: Which tier, track, rater or level to read, where label files hold several.
+            labels: A folder of label files, named after recordings, in place of the source's.
             data_dir: The TFDS data folder.
             config: A rate such as `fps2`, or one build's whole name.
             version: As TFDS takes it. There is one version.
@@ -81,19 +84,18 @@ class PhaseBuilder(BuildReader):
         fps = float(named["fps"]) if named["fps"] and not named["build"] else fps
         check_fps(rate := self.FPS if fps is None else float(fps))
         given = tuple(phases) if phases else None
-        self._settings = DataConfig(
-            None, self.name, self._root, fps, given, label_fps, image_fps, tier
-        )
+        reading = label_fps, image_fps, tier, Path(labels).expanduser() if labels else None
+        self._settings = DataConfig(None, self.name, self._root, fps, given, *reading)
         self._tfrecord = wants_tfrecord(file_format) or bool(named["copy"])
-        self._preparation: Preparation | None = None
+        self.preparation: Preparation | None = None
         self._not_opened: UserError | None = None  # Why an earlier build would not do.
         self.notes: list[str] = []
         task, name = Task(given or self.PHASES or (), rate), None
         if named["build"]:
             task, name = self._earlier(named[0].removesuffix(data_dirs.TFRECORD_MARK))
         elif source is not None:
-            self._preparation = self._read_source(Path(source).expanduser())
-            task, name = self._preparation.task, self._preparation.finished()
+            self.preparation = self._read_source(Path(source).expanduser())
+            task, name = self.preparation.task, self.preparation.finished()
         elif data_dirs.default_pointer(self._root, self.name).exists():
             try:
                 task, name = self._earlier(None)
@@ -144,15 +146,15 @@ class PhaseBuilder(BuildReader):
         """
         self._tfrecord = wants_tfrecord(file_format) if file_format else self._tfrecord
         manual = download_config.manual_dir if download_config else None
-        if self._preparation is None and (manual or not super().is_prepared()):
+        if self.preparation is None and (manual or not super().is_prepared()):
             source = Path(manual or Path(download_dir or self._root / "downloads") / "manual")
             if self._not_opened and not manual and not source.exists():
                 raise self._not_opened
-            self._preparation = self._read_source(source.expanduser())
+            self.preparation = self._read_source(source.expanduser())
             self._arguments |= {"source": source}
-        if self._preparation:
-            self._open(self._preparation.task, UNPREPARED)
-            self._open(self._task, self._preparation.run(self._write_info, as_default))
+        if self.preparation:
+            self._open(self.preparation.task, UNPREPARED)
+            self._open(self._task, self.preparation.run(self._write_info, as_default))
         if self._tfrecord:
             self._open_tfrecords()
             if as_default:
@@ -161,6 +163,9 @@ class PhaseBuilder(BuildReader):
     def _download_and_prepare(self, *_: Any, **__: Any) -> None:
         """TFDS's own flow names a build before it is made, and cannot share or mend shards."""
         self.download_and_prepare()
+
+    def _own_labels(self, recording: Recording) -> Annotations | None:
+        return self._read_labels(recording, recording.labels) if recording.labels else None
 
     def _parse_config(self, config: Any, fps: float | None) -> re.Match[str]:
         name = getattr(config, "name", config) or "default"
@@ -192,7 +197,13 @@ class PhaseBuilder(BuildReader):
             recordings = [dataclasses.replace(r, image_fps=settings.image_fps) for r in recordings]
         for message in self.notes:
             note(message)
-        read = {r.name: self._read_labels(r, r.labels) for r in recordings if r.labels}
+        names = [recording.name for recording in recordings]
+        apart = label_folder.read(settings.labels, names) if settings.labels else {}
+        read = {
+            r.name: found
+            for r in recordings
+            if (found := apart[r.name] if r.name in apart else self._own_labels(r))
+        }
         phases = settings.phases or self._listed_phases([*read.values()])
         labels = SourceLabels(read, phases, settings.label_fps or self.LABEL_FPS)
         fps = float(settings.fps or self.FPS)

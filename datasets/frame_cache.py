@@ -54,6 +54,10 @@ class FrameCache:
             self.decoded[recording.name] = stored[distinct[key].name]
             self._written.add(recording.name)
 
+    def decode_one(self, recording: Recording, on_read: OnRead) -> None:
+        """On every core, with no bar. `on_read` may raise, to give up."""
+        self.decoded[recording.name] = self._store(recording, cores(), on_read)
+
     def _store(self, recording: Recording, threads: int, on_read: OnRead) -> Decoded:
         """Writes the recording's file whole, or not at all."""
         prepare = FramePreparer(self.preprocessing)

@@ -33,13 +33,13 @@ class Preparation:
         self, dataset: str, recordings: Sequence[Recording], labels: SourceLabels, cache: FrameCache
     ) -> None:
         self.task = Task(labels.phases, cache.fps, labels.order_known, cache.preprocessing)
-        self._dataset, self._recordings, self._labels = dataset, recordings, labels
-        self._cache, self._root = cache, cache.root
+        self._dataset, self.recordings, self.labels = dataset, recordings, labels
+        self.cache, self._root = cache, cache.root
         self._entries: dict[tuple[str, Decoded], Entry] = {}
 
     def finished(self) -> str | None:
         """The build's config name, if it is there and whole."""
-        if self._cache.look_up(self._recordings):
+        if self.cache.look_up(self.recordings):
             return None
         build = self._build()
         return build.plan.config_name if build.is_whole() else None
@@ -51,14 +51,14 @@ class Preparation:
         if name and (name == default or not as_default) and not self._requested():
             if leftovers.find(self._root, self._dataset):
                 # If the lock is taken, they are a running process's.
-                with contextlib.suppress(UserError, OSError), locks.exclusive(self._cache.folder):
+                with contextlib.suppress(UserError, OSError), locks.exclusive(self.cache.folder):
                     leftovers.clear(self._root, self._dataset)
             return name
         try:
             # Every process of a cluster job comes here. One builds, and the rest find it done.
-            with locks.exclusive(self._cache.folder, wait=True):
+            with locks.exclusive(self.cache.folder, wait=True):
                 leftovers.clear(self._root, self._dataset)
-                self._cache.decode(self._cache.look_up(self._recordings))
+                self.cache.decode(self.cache.look_up(self.recordings))
                 self._restore_requested()
                 name = self.finished() or self._write(write_info)
                 if as_default:
@@ -73,15 +73,15 @@ class Preparation:
         return name
 
     def _build(self) -> Build:
-        entries = [self._entry(recording) for recording in self._recordings]
+        entries = [self._entry(recording) for recording in self.recordings]
         return Build(self._root, Manifest.plan(self._dataset, self.task, entries))
 
     def _entry(self, recording: Recording) -> Entry:
-        decoded = self._cache.decoded[name := recording.name]
+        decoded = self.cache.decoded[name := recording.name]
         if (name, decoded) not in self._entries:
             frames = decoded.frames
             sampling = recording, decoded.clock, frames.samples, self.task.fps
-            ids, points = self._labels.ids(*sampling), self._labels.points(*sampling)
+            ids, points = self.labels.ids(*sampling), self.labels.points(*sampling)
             lengths = [[phase, end - start] for start, end, phase in runs(ids)]
             self._entries[name, decoded] = Entry(
                 name,
@@ -102,9 +102,9 @@ class Preparation:
         for shard in build.plan.shards:
             if shard.filename not in existing:
                 needed[shard.entry.name].extend(shard.samples)
-        users = (recording for recording in self._recordings if recording.name in needed)
-        if lost := [r for r in users if not self._cache.holds(r, needed[r.name])]:
-            self._cache.decode(lost)
+        users = (recording for recording in self.recordings if recording.name in needed)
+        if lost := [r for r in users if not self.cache.holds(r, needed[r.name])]:
+            self.cache.decode(lost)
             build = self._build()  # Another FFmpeg may give other frames.
             existing = build.existing_shards()
         damaged = build.folder.exists()
@@ -115,12 +115,12 @@ class Preparation:
 
     def _requested(self) -> list[Recording]:
         """The recordings whose cached frames a reader needed, to mend a shard, and did not find."""
-        return [r for r in self._recordings if self._cache.file(r).request.exists()]
+        return [r for r in self.recordings if self.cache.file(r).request.exists()]
 
     def _restore_requested(self) -> None:
-        files = {recording: self._cache.file(recording) for recording in self._requested()}
-        counts = {r: self._cache.decoded[r.name].frames.samples for r in files}
-        self._cache.decode([r for r, file in files.items() if not file.holds(range(counts[r]))])
+        files = {recording: self.cache.file(recording) for recording in self._requested()}
+        counts = {r: self.cache.decoded[r.name].frames.samples for r in files}
+        self.cache.decode([r for r, file in files.items() if not file.holds(range(counts[r]))])
         for file in files.values():
             file.request.unlink(missing_ok=True)
 

@@ -41,6 +41,17 @@ def prepared(folder, tmp_path):
     )
 
 
+def test_labels_kept_apart_replace_the_sources_own(prepared, source, tmp_path):
+    (apart := tmp_path / "labels").mkdir()
+    (apart / "a.csv").touch()
+    (apart / "Unlabelled.csv").write_text("start,phase\n0,cut\n")
+    found = {op.name: set(op.labels) for op in prepared(source, labels=apart).operations}
+    assert (found["a"], len(found["b"]), len(found["unlabelled"] - {-1})) == ({-1}, 3, 1)
+    (apart / "d.csv").touch()
+    with pytest.raises(UserError, match=r"d\.csv: no recording has its name"):
+        prepared(source, labels=apart)
+
+
 @pytest.fixture
 def decoded(monkeypatch):
     """The names of the recordings that get decoded."""

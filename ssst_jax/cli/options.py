@@ -96,11 +96,13 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
     define_labels(values)
     text = "How fast the numbers of images count. By default, as the labels' frame numbers do."
     _define_rate(values, "image_fps", text)
+    text = "A folder of label files, named after recordings, to read in place of the source's."
+    define_path(values, "labels", text)
 
 
 def data_config(values: flags.FlagValues) -> DataConfig:
     fps = getattr(values, "fps", None)
-    labels = phases(values), values.label_fps, values.image_fps, values.tier
+    labels = phases(values), values.label_fps, values.image_fps, values.tier, values.labels
     return DataConfig(values.source, values.dataset, values.data_dir, fps, *labels)
 
 

@@ -19,3 +19,4 @@ class DataConfig:
     label_fps: float | None = None
     image_fps: float | None = None
     tier: str | None = None
+    labels: Path | None = None  # A folder of label files, in place of the source's.

@@ -1,12 +1,16 @@
 """Gets the data that a command was given."""
 
 import functools
+from typing import TYPE_CHECKING
 
 from ssst_datasets import archives, registry
 from ssst_jax.data.builds import prepared
 from ssst_jax.data.builds.data_dir import data_root
 from ssst_jax.data.config import DataConfig
 from ssst_jax.workflows import corrections
+
+if TYPE_CHECKING:
+    from ssst_datasets.base import PhaseBuilder
 
 
 def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedData:
@@ -22,14 +26,20 @@ def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedDat
 
 def _build(dataset: str, config: DataConfig, as_default: bool) -> str:
     """Returns the build's folder."""
-    builder = registry.builder_class(dataset)(
+    made = builder(dataset, config)
+    made.download_and_prepare(as_default=as_default)
+    return made.data_dir
+
+
+def builder(dataset: str, config: DataConfig) -> "PhaseBuilder":
+    """It has found the source's recordings and read their labels, and has decoded nothing."""
+    return registry.builder_class(dataset)(
         source=config.source,
         fps=config.fps,
         phases=config.phases,
         label_fps=config.label_fps,
         image_fps=config.image_fps,
         tier=config.tier,
+        labels=config.labels,
         data_dir=config.data_dir,
     )
-    builder.download_and_prepare(as_default=as_default)
-    return builder.data_dir

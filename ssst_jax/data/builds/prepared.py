@@ -130,7 +130,7 @@ def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
             f"{data.folder} was prepared at {data.task.fps:g} fps, with the phases "
             f"{some(data.task.phases)}. Give --source to prepare it another way."
         )
-    for flag in ("label_fps", "image_fps", "tier"):
+    for flag in ("label_fps", "image_fps", "tier", "labels"):
         if getattr(config, flag):
             raise UserError(f"--{flag} takes effect while preparing. Give --source with it.")
     return data

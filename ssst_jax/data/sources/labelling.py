@@ -19,9 +19,9 @@ class SourceLabels:
     def __init__(
         self, annotations: Mapping[str, Annotations], phases: Phases | None, label_fps: float | None
     ) -> None:
-        self._annotations = annotations
+        self.annotations = annotations
         self._label_fps = label_fps
-        files = list(self._annotations.values())
+        files = list(self.annotations.values())
         self.phases = phases or naming.infer_phases(files)
         self.order_known = bool(phases or known_phases(self.phases))
         for file in files:
@@ -32,21 +32,26 @@ class SourceLabels:
 
     def ids(self, recording: Recording, clock: Clock, samples: int, fps: float) -> np.ndarray:
         """The phase that intervals give each sample: [T]."""
-        if recording.name not in self._annotations:
+        if recording.name not in self.annotations:
             return np.full(samples, UNLABELLED)
         return self._intervals(recording, clock, fps).at(np.arange(samples) / fps)
 
     def points(self, recording: Recording, clock: Clock, samples: int, fps: float) -> Points:
-        if recording.name not in self._annotations:
+        if recording.name not in self.annotations:
             return ()
         return self._intervals(recording, clock, fps).points(samples, fps)
 
     def _intervals(self, recording: Recording, clock: Clock, fps: float) -> Intervals:
-        written = self._annotations[recording.name]
+        return self.fitted(self.annotations[recording.name], self.phases, recording, clock, fps)
+
+    def fitted(
+        self, written: Annotations, phases: Phases, recording: Recording, clock: Clock, fps: float
+    ) -> Intervals:
+        """Any labels of the recording, in seconds. Refuses those that do not fit its length."""
         annotations = timing.likelier_reading(written, self._label_fps, clock.seconds)
         seconds_of = _timebase(annotations, recording, clock, self._label_fps)
         try:
-            return _fitted(annotations, self.phases, seconds_of, clock, 1 / fps)
+            return _fitted(annotations, phases, seconds_of, clock, 1 / fps)
         except UserError as error:
             if not recording.frame_numbers:
                 raise
