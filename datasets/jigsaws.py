@@ -2,12 +2,11 @@
 
 import dataclasses
 import re
-from pathlib import Path
 
-from ssst_datasets.public import PublicBuilder, only
-from ssst_jax.data.sources.listing import SourceFile, natural_key
+from ssst_datasets.public import PublicBuilder, numbered_phases, only
+from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.data.sources.recordings import Recording
-from ssst_jax.labels.annotations import OPEN, Annotations
+from ssst_jax.labels.annotations import Annotations
 from ssst_jax.runtime.errors import UserError, some
 
 _TRIAL = r"((?:Suturing|Knot_Tying|Needle_Passing)_[A-Z]\d{3})"
@@ -24,19 +23,20 @@ class Jigsaws(PublicBuilder):
     HOMEPAGE = "https://cirl.lcsr.jhu.edu/research/hmm/datasets/jigsaws_release"
     FPS = 2.0  # A gesture lasts a few seconds.
     LABEL_FPS = 30.0
+    ARCHIVE = r"jigsaws|^(Suturing|Knot_Tying|Needle_Passing)\.zip"
     LAYOUT = "video/Suturing_B001_capture2.avi and transcriptions/Suturing_B001.txt"
     VIDEO = rf"{_TRIAL}_capture[12]"
     LABELS = rf"transcriptions/{_TRIAL}"  # The robot's kinematics have the same file names.
-    UNLABELLED_VIDEOS = True
+    MAY_LACK = ("video", "labels")
 
-    def _find_recordings(self, source: Path, files: list[SourceFile]) -> list[Recording]:
-        trials = super()._find_recordings(source, files)
-        if len(tasks := sorted({trial.name[:-5] for trial in trials})) > 1:
+    def _described(self, recordings: list[Recording], files: list[SourceFile]) -> list[Recording]:
+        """A trial's name is its task, its surgeon's letter and a number."""
+        if len(tasks := sorted({trial.name[:-5] for trial in recordings})) > 1:
             self.notes.append(
                 f"Pooling {some(tasks)}. Published scores are for one task at a time: "
                 "give that task's folder or zip file as --source."
             )
-        return [dataclasses.replace(trial, surgeon=trial.name[-4].upper()) for trial in trials]
+        return [dataclasses.replace(trial, surgeon=trial.name[-4].upper()) for trial in recordings]
 
     def _choose_video(self, copies: list[SourceFile]) -> SourceFile:
         """The right eye, or else the left. The other shows the same trial."""
@@ -53,9 +53,9 @@ class Jigsaws(PublicBuilder):
                 raise UserError(f"{file}, row {row}: not like '80 219 G1'. Copy it again.")
         if not spans:
             raise UserError(f"{file}: it is empty. Copy it again, or remove it.")
-        # The video may run on for any time after the last gesture.
-        spans.append((max(end for _, end, _ in spans), OPEN, ""))
-        return Annotations.of(str(file), spans, in_frames=True)
+        labels = Annotations.of(str(file), spans, in_frames=True, origin=1, from_tool=True)
+        labels.check()
+        return labels
 
     def _listed_phases(self, labels: list[Annotations]) -> tuple[str, ...]:
-        return tuple(sorted({name for file in labels for name in file.names}, key=natural_key))
+        return numbered_phases(labels)

@@ -26,6 +26,7 @@ class M2cai16(CammaBuilder):
     )
     CITATION = TWINANDA_2017 + _STAUDER_2016
     PHASES = M2CAI16
+    ARCHIVE = "m2cai16(?!.tool)"
     LAYOUT = "workflow_video_01.mp4 and workflow_video_01.txt"
     VIDEO = r"((?:test_)?workflow_video_\d\d)"
     LABELS = rf"{VIDEO}(?:-phase)?"

@@ -13,6 +13,10 @@ BUILDERS = {
     "m2cai16": "ssst_datasets.m2cai16:M2cai16",
     "cholec80": "ssst_datasets.cholec80:Cholec80",
     "jigsaws": "ssst_datasets.jigsaws:Jigsaws",
+    "cataract101": "ssst_datasets.cataract101:Cataract101",
+    "autolaparo": "ssst_datasets.autolaparo:AutoLaparo",
+    "heichole": "ssst_datasets.heichole:HeiChole",
+    "multibypass140": "ssst_datasets.multibypass140:MultiBypass140",
     "folder": "ssst_datasets.folder:Folder",
 }
 FALLBACK = "folder"  # For a source that no builder recognises.

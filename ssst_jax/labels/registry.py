@@ -11,6 +11,7 @@ from ssst_jax.runtime.errors import UserError
 
 # Formats that share a suffix are tried in this order. Tables come last, as they take any text.
 FORMATS = [
+    "ssst_jax.labels.formats.multibypass",
     "ssst_jax.labels.formats.label_studio",
     "ssst_jax.labels.formats.cvat",
     "ssst_jax.labels.formats.elan",

@@ -56,7 +56,7 @@ class SourceFile:
     def location(self) -> Path:
         return self.root / self.path
 
-    @property
+    @functools.cached_property
     def suffix(self) -> str:
         return self.path.suffix.lower()
 
