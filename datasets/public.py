@@ -100,7 +100,7 @@ class PublicBuilder(PhaseBuilder):
                 f"{source}: missing {some(missing)}. Found {len(media)} videos: {some(media)}. "
                 f"Copy what is missing, as in {self.LAYOUT}, or move out what has no partner."
             )
-        known = self.SPLITS or {**labels, **media}
+        known = [*self.SPLITS] or [*media, *lacking["video"]]
         if absent := [name for name in known if name not in media]:
             self.notes.append(
                 f"Found {len(media)} of {self.name}'s {len(known)} recordings. Missing: "
