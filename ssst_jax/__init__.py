@@ -8,15 +8,31 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from ssst_jax.data.sources.label_file import Labels, read_labels
     from ssst_jax.prediction.recognizer import Recognizer, load
     from ssst_jax.prediction.stream import Reading, Stream
     from ssst_jax.prediction.timeline import Timeline
     from ssst_jax.runtime.errors import UserError
     from ssst_jax.video.decoding import read_frames
+    from ssst_jax.workflows.score import score
+    from ssst_jax.workflows.train_on_source import train
 
-__all__ = ["Reading", "Recognizer", "Stream", "Timeline", "UserError", "load", "read_frames"]
+__all__ = [
+    "Labels",
+    "Reading",
+    "Recognizer",
+    "Stream",
+    "Timeline",
+    "UserError",
+    "load",
+    "read_frames",
+    "read_labels",
+    "score",
+    "train",
+]
 
 _HOMES = {
+    "Labels": "data.sources.label_file",
     "Reading": "prediction.stream",
     "Recognizer": "prediction.recognizer",
     "Stream": "prediction.stream",
@@ -24,6 +40,9 @@ _HOMES = {
     "UserError": "runtime.errors",
     "load": "prediction.recognizer",
     "read_frames": "video.decoding",
+    "read_labels": "data.sources.label_file",
+    "score": "workflows.score",
+    "train": "workflows.train_on_source",
 }
 
 

@@ -186,7 +186,9 @@ def test_decoding_can_start_before_any_slow_import():
 
 def test_names_stay_text_in_tables_and_the_picture():
     prediction = made_up()
-    header = next(csv.reader("".join(tables.probabilities(prediction)).splitlines(keepends=True)))
+    header = next(
+        csv.reader("".join(tables.probabilities(prediction.timeline)).splitlines(keepends=True))
+    )
     assert header == ["seconds", "'=1+1", *NAMES[1:]]
     spans = registry.read("v_pred.txt", "".join(tables.challenge(prediction)).encode()).spans
     assert [span.name for span in spans] == header[1:]

@@ -39,6 +39,11 @@ def define_path(values: flags.FlagValues, name: str, text: str, bucket: bool = F
     flags.DEFINE(parser, name, None, text, values, flags.ArgumentSerializer())
 
 
+def define_paths(values: flags.FlagValues, name: str, text: str) -> None:
+    """A flag for a local path that may be given several times."""
+    flags.DEFINE_multi(_PathParser(), flags.ArgumentSerializer(), name, None, text, values)
+
+
 def define_model(values: flags.FlagValues) -> None:
     text = "A workdir, an exported model, or one classifier checkpoint."
     define_path(values, "model", text, bucket=True)

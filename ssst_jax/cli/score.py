@@ -1,4 +1,7 @@
-"""Scores anyone's predictions against labels."""
+"""Scores anyone's predictions against labels.
+
+With --pred more than once, it compares those methods with the first, by paired intervals.
+"""
 
 import json
 
@@ -8,29 +11,19 @@ from ssst_jax.cli import options
 
 
 def define(values: flags.FlagValues) -> None:
-    options.define_path(values, "truth", "A folder or zip file of label files.")
-    options.define_path(values, "pred", "A folder or zip file of predictions, named alike.")
+    options.define_path(values, "truth", "A label file, or a folder or zip file of them.")
+    options.define_paths(values, "pred", "One method's predictions, named like the labels.")
     options.define_labels(values)
+    options.define_group_by(values)
     flags.DEFINE_bool("json", False, "Prints JSON in place of tables.", values)
+    options.define_path(values, "out", "A folder for each table, as CSV and as LaTeX.")
 
 
 def run(values: flags.FlagValues) -> None:
     truth, pred = options.required(values, "truth"), options.required(values, "pred")
-    from ssst_jax.reports.evaluation import score_tables
-    from ssst_jax.workflows.score import score_files
+    from ssst_jax.workflows.score import score_methods, write_tables
 
-    scores = score_files(truth, pred, options.phases(values), values.label_fps)
-    if values.json:
-        print(json.dumps(scores.to_json(), indent=1))
-        return
-    for table in (
-        score_tables.overall,
-        lambda each: score_tables.segments({"strict": each}),
-        score_tables.per_phase,
-        score_tables.timing,
-        score_tables.per_video,
-        score_tables.confusion,
-    ):
-        print(table(scores), end="\n\n")
-    if scores.why_not_relaxed:
-        print(scores.why_not_relaxed)
+    methods = score_methods(truth, pred, options.phases(values), values.label_fps, values.group_by)
+    if values.out:
+        write_tables(methods, values.out)
+    print(json.dumps(methods.to_json(), indent=1) if values.json else methods)

@@ -30,27 +30,18 @@ def run(values: flags.FlagValues) -> None:
     given = training_flags.given_settings(values)
     if values.all_videos and values.test_videos:
         raise flags.Error("--all_videos leaves no test videos. Give one flag or the other")
-    if values.init_from:
-        from ssst_jax.workflows.adapt import adapted
-
-        given, source = adapted(values.init_from, given, source)
-    config, cluster = registry.configure(given), training_flags.cluster_config(values)
     from ssst_jax.runtime.processes import is_lead
-    from ssst_jax.store.workdir import Workdir
-    from ssst_jax.training import hosts
-    from ssst_jax.workflows.prepare import prepare
-    from ssst_jax.workflows.train import train
+    from ssst_jax.workflows.train_on_source import train_on_source
 
-    data, test_videos = prepare(source), None if values.all_videos else values.test_videos
-    with hosts.joined(cluster):
-        outcome = train(
-            Workdir(workdir),
-            data,
-            config,
-            test_videos,
-            values.stage,
-            init_from=values.init_from,
-            group_by=values.group_by,
-        )
+    outcome = train_on_source(
+        workdir,
+        source,
+        given,
+        None if values.all_videos else values.test_videos,
+        values.stage,
+        values.init_from,
+        values.group_by,
+        training_flags.cluster_config(values),
+    )
     if is_lead():
         print(outcome or f"Checkpoints are in {workdir}. See `ssst inspect`.")

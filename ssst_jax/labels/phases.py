@@ -65,11 +65,13 @@ def matches(old: Phases, new: Phases) -> list[list[bool]]:
     return [[name_key(name) == key for key in keys] for name in old]
 
 
-def parse_phases(text: str) -> Phases:
-    """Reads `m2cai16`, `cholec80` or a comma-separated list of names."""
+def parse_phases(given: str | Iterable[str]) -> Phases:
+    """Reads `m2cai16`, `cholec80` or a list of names, which in a string are separated by commas."""
+    names = given.split(",") if isinstance(given, str) else list(map(str, given))
+    text = ",".join(names)
     if known := {"m2cai16": M2CAI16, "cholec80": CHOLEC80}.get(name_key(text)):
         return known
-    phases = tuple(one_line(name).strip() for name in text.split(","))
+    phases = tuple(one_line(name).strip() for name in names)
     keys = {name_key(name) for name in phases} - {""}
     if not 2 <= len(keys) == len(phases) <= MAX_PHASES:
         raise UserError(

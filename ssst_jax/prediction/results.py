@@ -45,6 +45,11 @@ class Results:
         }
         return score(videos, self.task.phases, self.task.order_known)
 
+    @property
+    def accuracy(self) -> float:
+        """The strict mean over videos."""
+        return self.scores.strict.summary("accuracy")[0]
+
     @functools.cached_property
     def reliability(self) -> Reliability:
         """Over the samples of all the videos together."""

@@ -3,7 +3,8 @@
 import csv
 import dataclasses
 import io
-from typing import Self
+import os
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -12,6 +13,11 @@ from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import Phases
 from ssst_jax.labels.tables.sheets import as_text
 from ssst_jax.runtime.types import Outputs
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from ssst_jax.data.sources.label_file import Labels
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,6 +73,15 @@ class Timeline:
         """The intervals as a label table."""
         rows = ([f"{a:.12g}", f"{b:.12g}", as_text(name)] for a, b, name in self.intervals())
         return "".join(map(csv_line, [["start", "end", "phase"], *rows]))
+
+    def plot(self, truth: "Labels | str | os.PathLike[str] | None" = None) -> "Figure":
+        """The report's picture, as a Matplotlib figure. With labels, it marks the errors too."""
+        from ssst_jax.data.sources.label_file import Labels, read_labels
+        from ssst_jax.reports.evaluation.timeline_figure import timeline_figure
+
+        labels = truth if truth is None or isinstance(truth, Labels) else read_labels(truth)
+        ids = None if labels is None else labels.ids(self.times, self.names)
+        return timeline_figure({"predicted": self}, ids)
 
 
 def csv_line(cells: list[str], separator: str = ",") -> str:

@@ -7,7 +7,7 @@ _PALETTE = (
     *("#999999", "#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7"),
     *("#332288", "#882255", "#999933", "#44AA99", "#117733", "#DDCC77", "#AA4499", "#000000"),
 )
-UNFAMILIAR = "#3b2f2f"
+UNFAMILIAR, ERROR = "#3b2f2f", "#C1121F"
 
 
 def phase_colours(phases: Phases) -> list[str]:

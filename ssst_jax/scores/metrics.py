@@ -152,3 +152,7 @@ def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
 def json_number(value: float) -> Any:
     """JSON has no NaN or infinity, so they become null and "inf"."""
     return None if math.isnan(value) else "inf" if math.isinf(value) else float(value)
+
+
+def named_numbers(names: tuple[str, ...], values: tuple[float, ...]) -> dict[str, Any]:
+    return dict(zip(names, map(json_number, values), strict=True))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ssst_jax.labels import naming
 from ssst_jax.labels.annotations import Annotations
-from ssst_jax.labels.phases import Phases, known_phases
+from ssst_jax.labels.phases import Phases, known_phases, name_key
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.scores.alignment import align
 from ssst_jax.scores.metrics import Scores, score
@@ -14,9 +14,11 @@ from ssst_jax.scores.metrics import Scores, score
 Pairs = Mapping[str, tuple[Annotations, Annotations]]  # Each video's truth and prediction.
 
 
-def score_pairs(pairs: Pairs, phases: Phases | None, label_fps: float | None) -> Scores:
-    """With no `phases`, they are the truth's."""
-    names = phases or _phases_of(pairs)
+def score_pairs(
+    pairs: Pairs, phases: Phases | None, label_fps: float | None, possible: Phases = ()
+) -> Scores:
+    """With no `phases`, they are the truth's, and any of the `possible` ones that is predicted."""
+    names = phases or _with_predicted(_phases_of(pairs), pairs, possible)
     videos = {video: align(*pair, names, label_fps) for video, pair in pairs.items()}
     scores = score(videos, names, order_known=bool(phases or known_phases(names)))
     _check_counting(pairs, scores)
@@ -37,6 +39,12 @@ def _phases_of(pairs: Pairs) -> Phases:
     for prediction in filter(naming.numbers, predictions):
         raise UserError(f"{prediction.file}: it gives ids. List their names with --phases.")
     return phases
+
+
+def _with_predicted(phases: Phases, pairs: Pairs, possible: Phases) -> Phases:
+    said = {name for _, prediction in pairs.values() for name in prediction.names}
+    known = set(map(name_key, phases))
+    return phases + tuple(name for name in possible if name in said and name_key(name) not in known)
 
 
 def _check_counting(pairs: Pairs, scores: Scores) -> None:

@@ -1,9 +1,9 @@
-"""Where scores, the report and its figures go: a workdir, or a folder of the user's choice."""
+"""Where scores, the report and its parts go: a workdir, or a folder of the user's choice."""
 
 import dataclasses
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from etils import epath
@@ -15,9 +15,10 @@ from ssst_jax.runtime.progress import note
 from ssst_jax.store.stage_folder import superseded
 
 METRICS, COMPARISON, REPORT = "metrics.json", "comparison.json", "report.html"
-_FIGURES = re.compile(
-    r"(confusion|reliability|distribution|training|labelled|timeline_\d\d+_.*)\.svg"
-)
+_PARTS = {
+    "figures": r"(confusion|reliability|distribution|training|labelled|timeline_\d\d+_.*)\.svg",
+    "tables": r".*_scores\.(csv|tex)",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,13 +38,19 @@ class ResultsFolder:
     def check_writable(self, scores: str) -> None:
         """Refuses, before any work, a folder in which results would replace someone's own."""
         if not self._predates_ledger():
-            for name in (scores, REPORT, *self._figures()):
+            for name in (scores, REPORT, *self._parts()):
                 OutputFolder(self.path).check_replaceable(name)
 
     @on_lead
-    def replace(self, texts: Mapping[str, str]) -> None:
-        """Writes these files, and removes earlier results that would pass for part of them."""
-        outputs, earlier = OutputFolder(self.path), (METRICS, REPORT, *self._figures())
+    def replace(self, texts: Mapping[str, str], predictions: Sequence[str] = ()) -> None:
+        """Writes these files, and removes earlier results that would pass for part of them.
+
+        `predictions` are the files that the new scores list under that name.
+        """
+        for scores in (METRICS, COMPARISON):
+            for stale in set(self.read(scores).get("predictions", ())) - set(predictions):
+                OutputFolder((path := self.path / stale).parent).remove(path.name)
+        outputs, earlier = OutputFolder(self.path), (METRICS, REPORT, *self._parts())
         if self._predates_ledger():
             self._set_aside(
                 [name for name in (COMPARISON, *earlier) if (self.path / name).exists()]
@@ -52,9 +59,13 @@ class ResultsFolder:
         for name in set(earlier) - texts.keys():
             outputs.remove(name)
 
-    def _figures(self) -> list[str]:
-        names = (path.name for path in children(self.path / "figures"))
-        return [f"figures/{name}" for name in names if _FIGURES.fullmatch(name)]
+    def _parts(self) -> list[str]:
+        return [
+            f"{folder}/{path.name}"
+            for folder, pattern in _PARTS.items()
+            for path in children(self.path / folder)
+            if re.fullmatch(pattern, path.name)
+        ]
 
     def _predates_ledger(self) -> bool:
         """Whether it holds results with no checksums, which therefore may have been edited."""

@@ -12,16 +12,18 @@ from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.protocol import Ablation, Recipe
 from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.recipes.trainer import Trainer
+from ssst_jax.reports.evaluation import summary
 from ssst_jax.reports.evaluation.comparison import BASELINE, Comparison
 from ssst_jax.reports.evaluation.report import Report, model_facts, stage_logs
-from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.files import json_text
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import json_text, resolved
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.results_folder import COMPARISON, REPORT
 from ssst_jax.store.run import Run
 from ssst_jax.store.workdir import CLASSIFIER, Workdir
+from ssst_jax.workflows import kept_predictions
 from ssst_jax.workflows.outcome import Outcome
 
 
@@ -136,9 +138,11 @@ def _report(
     facts["Figures"] = "show the first seed, with the most labels. Curves show the first fold."
     facts |= model_facts(next(iter(first.values()))[-1].record)
     tested = [operation for split in folds for operation in split.test]
+    main, name = comparison.first(next(iter(models))), resolved(workdir.path).name
     report = Report(
-        title="Surgical phase recognition: comparison",
-        notices=notices,
+        title=f"{name} ({recipe.config.recipe}), comparing {some(models, 4)}",
+        summary=comparison.in_words(),
+        notices=[*notices, *summary.unfamiliar_notice(main), *comparison.baseline_notice()],
         facts=facts,
         tables=comparison.tables(),
         models={name: comparison.first(name) for name in models},
@@ -149,8 +153,17 @@ def _report(
         logs={name: stage_logs(chain) for name, chain in first.items()},
         curves=recipe.curves,
         label_curves=comparison.label_curves(),
+        compared=True,
     )
-    scores = json_text(comparison.to_json() | {"about": facts})
-    workdir.results().replace({COMPARISON: scores} | report.render())
+    by_folder = {
+        f"{model}/labelled_{count or 'all'}/seed{seed}": results
+        for (count, model, seed), results in comparison.results.items()
+        if model != BASELINE
+    }
+    kept = kept_predictions.keep(workdir.path, by_folder)
+    scores = json_text(comparison.to_json() | {"about": facts, "predictions": kept})
+    workdir.results().replace({COMPARISON: scores} | report.render(), kept)
     why_not_relaxed = comparison.first(BASELINE).scores.why_not_relaxed
-    return Outcome(notices, report.tables, workdir.path / REPORT, why_not_relaxed)
+    return Outcome(
+        report.summary, report.notices, report.tables, workdir.path / REPORT, why_not_relaxed
+    )

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from ssst_jax.data.sources.listing import SourceFile
+from ssst_jax.reports.recording.tables import INTERVALS
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note
-
-INTERVALS = "_pred.csv"
 
 
 def check_uncorrected(folder: Path, recording: str, new: str | None = None) -> None:

@@ -14,7 +14,7 @@ from ssst_jax.labels.phases import UNLABELLED, Phases, matches
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, phase_counts, predict_all
 from ssst_jax.recipes.registry import recipe_named
-from ssst_jax.reports.evaluation import score_tables
+from ssst_jax.reports.evaluation import score_tables, summary
 from ssst_jax.reports.evaluation.comparison import BASELINE
 from ssst_jax.reports.evaluation.report import Report, model_facts, stage_logs
 from ssst_jax.runtime.errors import UserError, some
@@ -25,6 +25,7 @@ from ssst_jax.store.record import Record
 from ssst_jax.store.results_folder import METRICS, REPORT, ResultsFolder
 from ssst_jax.store.stage_folder import StageFolder
 from ssst_jax.store.workdir import Workdir, find_checkpoint
+from ssst_jax.workflows import kept_predictions
 from ssst_jax.workflows.outcome import Outcome
 from ssst_jax.workflows.prepare import prepare
 
@@ -146,6 +147,9 @@ def report(
         references[BASELINE] = guess_commonest(record.task, split.train, split.test)
     if split.validation:
         references["validation"] = predict_all(checkpoint, split.validation)
+    notices += summary.unfamiliar_notice(results)
+    if baseline := references.get(BASELINE):
+        notices += summary.baseline_notice({"this model": results.accuracy}, baseline.accuracy)
     return _write(checkpoint, split, results, references, notices, out, show_frames)
 
 
@@ -185,17 +189,25 @@ def _write(
         {mode: each.scores for mode, each in modes.items()},
         {mode: each.reliability.error for mode, each in modes.items()},
     )
+    labelled = [operation.name for operation in split.train if operation.annotated]
     facts = {
         "Test videos": ", ".join(operation.name for operation in split.test),
         "Training videos": ", ".join(record.train),
+        **({"With labels": ", ".join(labelled)} if labelled else {}),
         "Seed": str(record.settings["seed"]),
         **model_facts(record),
     }
     metrics |= {"notices": notices, "about": facts, "checksum": checkpoint.checksums["params"]}
+    metrics["predictions"] = kept_predictions.keep(out.path, {"": results})
+    accuracy = {mode: each.accuracy for mode, each in modes.items()}
+    baseline = references[BASELINE].accuracy if BASELINE in references else None
+    headline = summary.headline("the model", accuracy, baseline, len(split.test))
+    name = resolved(checkpoint.path if checkpoint.exported else Workdir.of(checkpoint).path).name
     stages = (Workdir.of(checkpoint).stage(each.stage).latest() for each in record.lineage[:-1])
     logs = {} if checkpoint.exported else stage_logs([*filter(None, stages), checkpoint])
     page = Report(
-        title="Surgical phase recognition",
+        title=f"{name} ({record.recipe}), tested on {some((op.name for op in split.test), 3)}",
+        summary=f"{headline} {summary.weakest_phase(results)}",
         notices=notices,
         facts=facts,
         tables=[overall, segments],
@@ -205,5 +217,7 @@ def _write(
         curves=recipe_named(record.recipe).curves,
         show_frames=show_frames,
     )
-    out.replace({METRICS: json_text(metrics)} | page.render())
-    return Outcome(notices, page.tables, out.path / REPORT, results.scores.why_not_relaxed)
+    out.replace({METRICS: json_text(metrics)} | page.render(), metrics["predictions"])
+    return Outcome(
+        page.summary, notices, page.tables, out.path / REPORT, results.scores.why_not_relaxed
+    )

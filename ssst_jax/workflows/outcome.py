@@ -10,6 +10,7 @@ from ssst_jax.reports.evaluation.score_tables import Table
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
+    summary: str
     notices: Sequence[str]
     tables: list[Table]
     report: epath.Path
@@ -17,4 +18,6 @@ class Outcome:
 
     def __str__(self) -> str:
         notices = filter(None, [self.why_not_relaxed, *self.notices])
-        return "\n\n".join([*map(str, self.tables), *notices, f"Report: {self.report}"])
+        return "\n\n".join(
+            [*map(str, self.tables), self.summary, *notices, f"Report: {self.report}"]
+        )

@@ -98,13 +98,12 @@ def _write(
 ) -> Iterator[epath.Path]:
     out, (first, *others) = OutputFolder(config.out), recording.media
     videos = [] if others or first.archive else [first.location]
-    texts = {
-        corrections.INTERVALS: prediction.timeline.to_csv(),
-        ByProduct.PROBABILITIES: "".join(tables.probabilities(prediction)),
+    table_texts = tables.of(recording.name, prediction.timeline)
+    corrections.check_uncorrected(config.out, recording.name, prediction.timeline.to_csv())
+    texts: dict[str, str] = {
         ByProduct.CAPTIONS: subtitles.webvtt(prediction),
         ByProduct.TIMELINE: picture.picture(prediction),
     }
-    corrections.check_uncorrected(config.out, recording.name, texts[corrections.INTERVALS])
     if config.challenge:
         truth = labelled_frames(recording, prediction.clock, config.label_fps)
         texts["_pred.txt"] = "".join(tables.challenge(prediction, truth))
@@ -112,7 +111,10 @@ def _write(
     if config.overlay:
         out.check_replaceable(overlay)
     texts[ByProduct.REVIEW] = review.page(config.out, prediction, videos, config.offline)
-    out.write(named := {f"{recording.name}{ending}": text for ending, text in texts.items()})
+    named = table_texts | {f"{recording.name}{ending}": text for ending, text in texts.items()}
+    out.write(named)
+    if (unfamiliar := f"{recording.name}{ByProduct.UNFAMILIAR}") not in named:
+        out.remove(unfamiliar)
     yield from (out.path / name for name in named)
     if config.overlay:
         from ssst_jax.reports.recording.overlay import render  # It imports Matplotlib, for fonts.

@@ -1,44 +1,141 @@
-"""Scores a folder of anyone's predictions against a folder of labels."""
+"""Scores anyone's predictions against labels."""
 
-from collections.abc import Iterable
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
+import numpy as np
+
+from ssst_jax.data import groups
+from ssst_jax.data.operation import Operation
+from ssst_jax.data.sources.label_file import Labels
 from ssst_jax.data.sources.listing import SourceFile, list_files
 from ssst_jax.labels import registry
-from ssst_jax.labels.phases import Phases
+from ssst_jax.labels.annotations import Annotations
+from ssst_jax.labels.phases import Phases, parse_phases
+from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.reports.evaluation.methods import Methods
+from ssst_jax.reports.evaluation.table_files import table_files
 from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note
 from ssst_jax.scores.metrics import Scores
 from ssst_jax.scores.pairs import score_pairs
 
+One = str | os.PathLike[str] | Timeline | Labels
+Side = One | Mapping[str, One]  # One video's, a folder or zip file, or each video's by name.
 
-def score_files(
-    truth: Path, pred: Path, phases: Phases | None = None, label_fps: float | None = None
-) -> Scores:
-    """Pairs label files by name, and scores every video that has a true one."""
-    true_files = _by_subject(f for f in list_files(truth) if f.is_labels)
-    if not true_files:
+
+class _Entry(NamedTuple):
+    """One video's labels or prediction, not yet read."""
+
+    video: str
+    read: Callable[[], Annotations]
+    location: Path | None = None
+    phases: Phases = ()  # Those of the model that made a timeline.
+
+
+def score(
+    truth: Side,
+    pred: Side | Sequence[Side],
+    phases: str | Sequence[str] | None = None,
+    label_fps: float | None = None,
+    group_by: str | None = None,
+) -> dict[str, Any]:
+    """What `ssst score --json` prints. A list as `pred` holds several methods' predictions."""
+    methods = pred if isinstance(pred, list | tuple) else [pred]
+    names = parse_phases(phases) if phases else None
+    return score_methods(truth, methods, names, label_fps, group_by).to_json()
+
+
+def score_methods(
+    truth: Side,
+    methods: Sequence[Any],
+    phases: Phases | None = None,
+    label_fps: float | None = None,
+    group_by: str | None = None,
+) -> Methods:
+    """Pairs videos by name, and scores each method on every video that has true labels."""
+    true = _entries(truth, as_prediction=False)
+    if not true:
         raise UserError(f"{truth}: it holds no label file ({', '.join(registry.suffixes())}).")
+    labels = {key: entry.read() for key, entry in true.items()}
+    scores: dict[str, Scores] = {}
+    for number, pred in enumerate(methods, start=1):
+        name = os.fspath(pred) if isinstance(pred, str | os.PathLike) else f"method {number}"
+        if name in scores:
+            raise UserError(f"{name} is given twice. Give each method's predictions once.")
+        said = _paired(true, pred, name, _is_one(truth))
+        pairs = {entry.video: (labels[key], said[key].read()) for key, entry in true.items()}
+        scores[name] = score_pairs(pairs, phases, label_fps, next(iter(said.values())).phases)
+    if len(scores) == 1:
+        return Methods(scores)
+    videos = [Operation(entry.video, np.zeros(0, int), "", tuple) for entry in true.values()]
+    return Methods(scores, groups.indices(groups.assign(videos, group_by)))
+
+
+def write_tables(methods: Methods, out: Path) -> None:
+    OutputFolder(out).write(table_files(methods.tables(), folder=""))
+    note(f"The tables are in {out}, as CSV and LaTeX.")
+
+
+def _paired(true: dict[str, _Entry], pred: Side, name: str, one_truth: bool) -> dict[str, _Entry]:
     # Where the folders overlap, a file must never be scored against itself.
-    own = {file.location.resolve() for file in true_files.values()}
-    pred_files = _by_subject(
-        f for f in list_files(pred) if f.is_table and f.location.resolve() not in own
-    )
-    if missing := [file.subject for key, file in true_files.items() if key not in pred_files]:
+    said = _entries(pred, as_prediction=True, passed_over={e.location for e in true.values()})
+    if len(true) == len(said) == 1 and _is_one(pred) and (one_truth or "" in said):
+        return dict(zip(true, said.values(), strict=True))
+    if "" in said or "" in true:
+        raise UserError("Nothing says which video a timeline is of. Give {name: timeline}.")
+    if missing := [entry.video for key, entry in true.items() if key not in said]:
         raise UserError(
-            f"{pred}: no prediction for {some(missing)}. Add <name>_pred.csv or <name>_pred.txt "
+            f"{name}: no prediction for {some(missing)}. Add <name>_pred.csv or <name>_pred.txt "
             "for each, or give a --truth that holds only the videos to score."
         )
-    if unscored := [file.subject for key, file in pred_files.items() if key not in true_files]:
+    if unscored := [entry.video for key, entry in said.items() if key not in true]:
         note(f"Passed over predictions that have no labels: {some(unscored)}.")
-    pairs = {
-        file.subject: (file.read_labels(), pred_files[key].read_labels(as_prediction=True))
-        for key, file in true_files.items()
-    }
-    return score_pairs(pairs, phases, label_fps)
+    return said
 
 
-def _by_subject(files: Iterable[SourceFile]) -> dict[str, SourceFile]:
+def _is_one(side: Side) -> bool:
+    """Whether it is one video's."""
+    if isinstance(side, str | os.PathLike):
+        return Path(side).suffix.lower() in registry.suffixes() and not Path(side).is_dir()
+    return not isinstance(side, Mapping)
+
+
+def _entries(
+    side: Side, as_prediction: bool, passed_over: Iterable[Path | None] = ()
+) -> dict[str, _Entry]:
+    """By name, in lower case. A lone timeline has none."""
+    if isinstance(side, Mapping):
+        return {
+            n.casefold(): _entry(each, as_prediction)._replace(video=n) for n, each in side.items()
+        }
+    if isinstance(side, Timeline | Labels) or _is_one(side):
+        entry = _entry(side, as_prediction)
+        return {entry.video.casefold(): entry._replace(video=entry.video or "timeline")}
+    files, others = list_files(Path(side).expanduser()), set(passed_over)
+    tables = (file for file in files if (file.is_table if as_prediction else file.is_labels))
+    chosen = by_subject(file for file in tables if file.location.resolve() not in others)
+    return {key: _entry(file, as_prediction) for key, file in chosen.items()}
+
+
+def _entry(one: One | SourceFile, as_prediction: bool) -> _Entry:
+    if isinstance(one, Timeline):
+        return _Entry("", partial(Annotations.of, "The timeline", one.intervals()), None, one.names)
+    if isinstance(one, Labels):
+        annotations = dataclasses.replace(
+            one.annotations, rate=one.annotations.rate or one.label_fps
+        )
+        return _entry(annotations.file, as_prediction)._replace(read=lambda: annotations)
+    file = one if isinstance(one, SourceFile) else SourceFile.at(Path(one).expanduser())
+    return _Entry(file.subject, partial(file.read_labels, as_prediction), file.location.resolve())
+
+
+def by_subject(files: Iterable[SourceFile]) -> dict[str, SourceFile]:
     """One file per video: `_pred.csv` before other `_pred` files, and those before the rest."""
     groups: dict[str, list[SourceFile]] = {}
     for file in files:

@@ -52,6 +52,9 @@ def train(
         split.untrained_phases(data.task)  # Refuses a misspelling before any training.
     note(f"Data: {data.folder}")
     note(f"Training on {some(op.name for op in split.train)}.")
+    for kind, annotated in (("With", True), ("Without", False)):
+        if listed := [op.name for op in split.train if op.annotated == annotated]:
+            note(f"  {kind} labels ({len(listed)}): {some(listed)}.")
     note(f"Held out for testing: {some(op.name for op in split.test) or 'nothing'}.")
     note(f"Phases: {', '.join(data.task.phases) or 'none'}.")
     with workdir.claimed(config.recipe):

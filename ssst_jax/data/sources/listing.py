@@ -14,7 +14,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import IO
+from typing import IO, Self
 
 from ssst_jax.labels import registry
 from ssst_jax.labels.annotations import Annotations, check_size
@@ -29,13 +29,17 @@ _NOT_LABELS = re.compile(r".*([-_]timestamp|-tool|_probabilities)|readme|licen[c
 
 
 class ByProduct(enum.StrEnum):
-    """The endings of files that `predict` writes, and that no command reads."""
+    """The endings of files that commands write, and never read."""
 
     PROBABILITIES = "_probabilities.csv"
     TIMELINE = "_timeline.svg"
     REVIEW = "_review.html"
     CAPTIONS = "_pred.vtt"
     OVERLAY = "_pred.mp4"
+    UNFAMILIAR = "_unfamiliar.csv"
+    DURATIONS = "phase_durations.csv"
+    CLIP = "_phaseclip.mp4"
+    SCORES = "_scores.csv"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,6 +52,13 @@ class SourceFile:
     stamp: str  # Costs no reading, and changes whenever the content does (and at other times).
     archive: zipfile.ZipFile | None = None
     entry: str = ""
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """One file that was named, rather than listed."""
+        if not path.is_file():
+            raise UserError(f"{path}: no such file. Check the path.")
+        return cls(path.parent, PurePosixPath(path.name), path.stat().st_size, stamp="")
 
     def __str__(self) -> str:
         return f"{self.root}/{self.path}"

@@ -8,13 +8,13 @@ import numpy as np
 
 from ssst_jax.data import groups
 from ssst_jax.prediction.results import Results
+from ssst_jax.reports.evaluation import summary
 from ssst_jax.reports.evaluation.figures import Curve
-from ssst_jax.reports.evaluation.score_tables import Table, spread
+from ssst_jax.reports.evaluation.score_tables import HEADLINE, Table, interval, spread
 from ssst_jax.scores.bootstrap import paired_interval
-from ssst_jax.scores.metrics import METRICS, SEGMENT_METRICS, json_number, mean_and_deviation
+from ssst_jax.scores.metrics import METRICS, SEGMENT_METRICS, mean_and_deviation, named_numbers
 
 BASELINE = "commonest_phase"
-HEADLINE = ("accuracy", "jaccard")
 
 Count = int | None  # Of labelled training videos. None means all.
 
@@ -65,7 +65,26 @@ class Comparison:
         return paired_interval(ours, theirs, groups.indices(self.first(model).timelines))
 
     def tables(self) -> list[Table]:
-        return [table for count in self.counts for table in self._tables(count)]
+        return [
+            dataclasses.replace(table, name=f"{table.name}_labelled_{count or 'all'}")
+            for count in self.counts
+            for table in self._tables(count)
+        ]
+
+    def in_words(self) -> str:
+        """The first model's result with the most labels, and any better one's."""
+        online, main = self._accuracies(), self.models[0]
+        accuracy = {"online": online[main], "offline": self.offline._accuracies()[main]}
+        baseline, first = online.pop(BASELINE), self.first(main)
+        words = summary.headline(main, accuracy, baseline, len(first.timelines))
+        words += f" {summary.weakest_phase(first)}"
+        if online[best := max(online, key=online.__getitem__)] > online[main]:
+            words += f" The most accurate model online is {best}, at {online[best]:.1f}%."
+        return words
+
+    def baseline_notice(self) -> list[str]:
+        baseline = (online := self._accuracies()).pop(BASELINE)
+        return summary.baseline_notice(online, baseline)
 
     def label_curves(self) -> dict[str, dict[str, Curve]] | None:
         """Each model's strict scores by the number of labelled videos."""
@@ -94,6 +113,9 @@ class Comparison:
             "results": rows,
         }
 
+    def _accuracies(self) -> dict[str, float]:
+        return {m: self.over_seeds(self.counts[0], m, "strict", "accuracy")[0] for m in self.models}
+
     def _seeds(self, count: Count, model: str) -> dict[int, Results]:
         return {
             key[2]: results for key, results in self.results.items() if key[:2] == (count, model)
@@ -103,13 +125,13 @@ class Comparison:
         row: dict[str, Any] = {"labelled": count, "model": model}
         for name, protocol in self.first(model).scores.protocols.items():
             row[name] = {
-                metric: _named(("mean", "std"), self.over_seeds(count, model, name, metric))
+                metric: named_numbers(("mean", "std"), self.over_seeds(count, model, name, metric))
                 for metric in protocol.per_video
             }
         row["gain"] = {
-            m: _named(("mean", "low", "high"), self.gain(count, model, m)) for m in HEADLINE
+            m: named_numbers(("mean", "low", "high"), self.gain(count, model, m)) for m in HEADLINE
         }
-        row["calibration"] = {"ece": _named(("mean", "std"), self.calibration(count, model))}
+        row["calibration"] = {"ece": named_numbers(("mean", "std"), self.calibration(count, model))}
         return row | {"seeds": {s: r.to_json() for s, r in self._seeds(count, model).items()}}
 
     def _segments(self, count: Count) -> Table:
@@ -123,6 +145,7 @@ class Comparison:
             ["model", *columns, *columns],
             [[model, *cells(self, model), *cells(self.offline, model)] for model in models],
             [("online", len(columns)), ("offline", len(columns))],
+            "segments",
         )
 
     def _tables(self, count: Count) -> list[Table]:
@@ -139,7 +162,7 @@ class Comparison:
             for model in self.models
         ]
         gains = [
-            [model, *(_interval(*self.gain(count, model, metric)) for metric in HEADLINE)]
+            [model, *(interval(*self.gain(count, model, metric)) for metric in HEADLINE)]
             for model in self.models
             if model != self.reference
         ]
@@ -149,11 +172,13 @@ class Comparison:
                 ["model", *METRICS, *HEADLINE],
                 strict,
                 [("online", len(METRICS)), ("offline", len(HEADLINE))],
+                "strict",
             ),
             Table(
                 f"Gain over {self.reference} online, with a 95% paired bootstrap over {unit}",
                 ["model", *HEADLINE],
                 gains,
+                name="gain",
             ),
             self._segments(count),
         ]
@@ -165,13 +190,5 @@ class Comparison:
             ]
             header = ["model", *(metric for _, metric in columns)]
             title = f"Relaxed, {scores.sampling}"
-            tables.append(Table(title, header, rows, [(name, 3) for name in relaxed]))
+            tables.append(Table(title, header, rows, [(name, 3) for name in relaxed], "relaxed"))
         return tables
-
-
-def _named(names: tuple[str, ...], values: tuple[float, ...]) -> dict[str, Any]:
-    return dict(zip(names, map(json_number, values), strict=True))
-
-
-def _interval(gain: float, low: float, high: float) -> str:
-    return f"{gain:+.1f}" + ("" if np.isnan(low) else f" [{low:+.1f}, {high:+.1f}]")

@@ -8,14 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import matplotlib as mpl
 import numpy as np
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
 from matplotlib.rcsetup import cycler
 
-from ssst_jax.labels.intervals import runs
-from ssst_jax.labels.phases import UNLABELLED, Phases
-from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.labels.phases import Phases
 from ssst_jax.reports.colours import phase_colours
 from ssst_jax.scores.reliability import Reliability
 
@@ -36,22 +32,29 @@ _WIDTH = 10
 Curve = tuple[Sequence[float], Sequence[float]]
 
 
+class _Figure(Figure):
+    def _repr_svg_(self) -> str:
+        """A notebook shows it by this, with no need for pyplot."""
+        return svg(self)
+
+
 @contextlib.contextmanager
-def _drawing(height: float) -> Iterator[Figure]:
+def drawing(height: float) -> Iterator[Figure]:
+    with mpl.rc_context(_STYLE):
+        yield _Figure(figsize=(_WIDTH, height), layout="constrained")
+
+
+def svg(figure: Figure) -> str:
+    text = io.StringIO()
     with mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        yield Figure(figsize=(_WIDTH, height), layout="constrained")
-
-
-def _svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+        figure.savefig(text, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]", " ", text.getvalue())  # Not XML.
 
 
 def distribution(phases: Phases, minutes: Mapping[str, np.ndarray]) -> str:
     """Labelled minutes [K] per phase, in a panel for each set of videos (the paper's Fig. 6)."""
-    with _drawing(0.9 + 0.26 * len(phases)) as figure:
+    with drawing(0.9 + 0.26 * len(phases)) as figure:
         panels = figure.subplots(1, len(minutes), sharey=True, squeeze=False)[0]
         for axes, (title, values) in zip(panels, minutes.items(), strict=True):
             bars = axes.barh(range(len(phases)), values, color=phase_colours(phases))
@@ -59,14 +62,14 @@ def distribution(phases: Phases, minutes: Mapping[str, np.ndarray]) -> str:
             axes.set(title=title, xlabel="minutes", xmargin=0.1)
         panels[0].set_yticks(range(len(phases)), phases)
         panels[0].invert_yaxis()
-        return _svg(figure)
+        return svg(figure)
 
 
 def curves(panels: Mapping[str, Mapping[str, Curve]], xlabel: str = "step") -> str:
     """A panel per title, with a line per name (the paper's Fig. 7)."""
     columns = min(2, len(panels))
     rows = -(-len(panels) // columns)
-    with _drawing(2.5 * rows) as figure:
+    with drawing(2.5 * rows) as figure:
         for index, (title, lines) in enumerate(panels.items(), start=1):
             axes = figure.add_subplot(rows, columns, index)
             for name, (x, y) in lines.items():
@@ -75,49 +78,12 @@ def curves(panels: Mapping[str, Mapping[str, Curve]], xlabel: str = "step") -> s
             axes.locator_params(axis="x", integer=True)
             if len(lines) > 1:
                 axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1))
-        return _svg(figure)
-
-
-def ribbons(truth: np.ndarray, timelines: Mapping[str, Timeline], strip: np.ndarray | None) -> str:
-    """True phases [T] above each model's, the first model's probabilities, and any film strip."""
-    first_name, first = next(iter(timelines.items()))
-    rows = {"truth": truth} | {name: timeline.ids for name, timeline in timelines.items()}
-    colours, minutes = phase_colours(first.names), 1 / (60 * first.fps)
-    inches = [*([] if strip is None else [0.8]), 0.3 * len(rows), 1]
-    with _drawing(0.5 + sum(inches) + 0.2 * -(-len(colours) // 4)) as figure:
-        *film, top, bottom = figure.subplots(len(inches), sharex=True, height_ratios=inches)
-        for axes in film:
-            axes.imshow(strip, extent=(0, len(truth) * minutes, 0, 1), aspect="auto")
-            axes.set_axis_off()
-        for row, ids in enumerate(rows.values()):
-            _ribbon(top, row, ids, colours, minutes)
-        top.set_yticks(range(len(rows)), list(rows))
-        top.set_ylim(len(rows) - 0.5, -0.5)
-        top.tick_params(length=0)
-        top.spines[:].set_visible(False)
-        edges = np.arange(len(truth) + 1) * minutes
-        heights = np.vstack([first.probabilities, first.probabilities[-1:]]).T
-        bottom.stackplot(edges, heights, colors=colours, step="post", linewidth=0, rasterized=True)
-        label = "probability" if len(timelines) == 1 else f"probability,\n{first_name}"
-        bottom.set(xlim=(0, edges[-1]), ylim=(0, 1), xlabel="minutes", ylabel=label)
-        swatches = [Patch(color=colour) for colour in colours]
-        figure.legend(swatches, first.names, loc="outside lower center", ncols=4, fontsize=8)
-        return _svg(figure)
-
-
-def _ribbon(axes: Axes, row: int, ids: np.ndarray, colours: list[str], minutes: float) -> None:
-    spans = [span for span in runs(ids) if span[2] != UNLABELLED]
-    axes.broken_barh(
-        [(start * minutes, (end - start) * minutes) for start, end, _ in spans],
-        (row - 0.42, 0.84),
-        facecolors=[colours[phase] for *_, phase in spans],
-        rasterized=len(spans) > 500,
-    )
+        return svg(figure)
 
 
 def reliability(panels: Mapping[str, Reliability]) -> str:
     """Accuracy against stated probability. A dot's area is its share of the samples."""
-    with _drawing(3.2) as figure:
+    with drawing(3.2) as figure:
         row = figure.subplots(1, len(panels), squeeze=False)[0]
         for axes, (name, bins) in zip(row, panels.items(), strict=True):
             axes.plot([0, 100], [0, 100], color="#999999", linewidth=1, linestyle="--")
@@ -127,14 +93,14 @@ def reliability(panels: Mapping[str, Reliability]) -> str:
                 xlim=(0, 100), ylim=(0, 100), xlabel="stated probability, %", ylabel="right, %"
             )
             axes.set_title(f"{name}: calibration error {bins.error:.1f} points", pad=12)
-        return _svg(figure)
+        return svg(figure)
 
 
 def confusion(phases: Phases, counts: np.ndarray) -> str:
     """Where each true phase's samples went, in percent of its row."""
     shares = 100 * counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     ticks = range(len(phases))
-    with _drawing(min(12, 1.8 + 0.38 * len(phases))) as figure:
+    with drawing(min(12, 1.8 + 0.38 * len(phases))) as figure:
         axes = figure.subplots()
         axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="none")
         for (row, column), share in np.ndenumerate(shares):
@@ -144,4 +110,4 @@ def confusion(phases: Phases, counts: np.ndarray) -> str:
         axes.set_xticks(ticks, phases, rotation=35, ha="right", rotation_mode="anchor")
         axes.set_yticks(ticks, phases)
         axes.set(xlabel="predicted", ylabel="true")
-        return _svg(figure)
+        return svg(figure)

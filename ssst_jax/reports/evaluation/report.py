@@ -2,18 +2,22 @@
 
 import base64
 import dataclasses
-import os
 import re
 from collections.abc import Mapping, Sequence
 
-import jinja2
 import numpy as np
-from etils import epath
 
 from ssst_jax.data.operation import Operation
 from ssst_jax.prediction.results import Results, phase_counts
+from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.recipes.protocol import Curves
+from ssst_jax.reports import pages
+from ssst_jax.reports.colours import ERROR, phase_colours
 from ssst_jax.reports.evaluation import figures, score_tables
+from ssst_jax.reports.evaluation.table_files import table_files
+from ssst_jax.reports.evaluation.timeline_figure import timeline_figure
+from ssst_jax.reports.recording.prediction import clock
+from ssst_jax.reports.ribbons import errors, ribbons
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.store.results_folder import REPORT
@@ -24,6 +28,7 @@ from ssst_jax.video.preprocess import decode_frame
 Logs = Mapping[str, list[LogRow]]  # Rows of metrics, by stage.
 
 _THUMBNAIL_SIZE = 72
+_MOST_TIMELINES = 15  # Each takes about 100 kB. Further videos get small ones.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Report:
     """What goes on the page. The first of `models` is the one shown in detail."""
 
     title: str
+    summary: str
     notices: Sequence[str]
     facts: dict[str, str]
     tables: list[score_tables.Table]
@@ -40,9 +46,10 @@ class Report:
     curves: Sequence[Curves]  # Which of the first model's earlier stages' logs to show.
     label_curves: Mapping[str, Mapping[str, figures.Curve]] | None = None
     show_frames: bool = False
+    compared: bool = False  # Whether `models` are different models, rather than modes of one.
 
     def render(self) -> dict[str, str]:
-        """The text of the page and of each figure, by file name."""
+        """The text of the page and of each figure and table, by file name."""
         texts = {}
 
         def embed(name: str, svg: str) -> str:
@@ -56,33 +63,46 @@ class Report:
             for name, operations in self.videos.items()
             if operations
         }
-        timelines = {}
+        accuracy = dict(zip(main.timelines, scores.strict.per_video["accuracy"], strict=True))
+        shown = list(main.timelines)
+        if len(shown) > _MOST_TIMELINES:
+            shown = sorted(shown, key=accuracy.__getitem__)[:_MOST_TIMELINES]
+        images = {}
         for index, operation in enumerate(main.timelines, start=1):
             rows = {name: results.timelines[operation] for name, results in self.models.items()}
             name = f"timeline_{index:02}_" + re.sub(r"[^\w-]", "_", operation.name)[:60]
             strip = _film_strip(operation) if self.show_frames else None
-            timelines[operation.name] = embed(name, figures.ribbons(operation.labels, rows, strip))
+            images[operation] = embed(
+                name, figures.svg(timeline_figure(rows, operation.labels, strip))
+            )
+        details = [
+            score_tables.per_phase(scores),
+            *(score_tables.timing(each.scores, mode) for mode, each in main.modes.items()),
+            score_tables.per_video(scores),
+        ]
         panels = _training_panels(self.logs, self.curves)
-        page = _template().render(
+        page = pages.render(
+            "evaluation/report.html",
+            title=self.title,
             report=self,
             main_name=main_name,
-            details=[
-                score_tables.per_phase(scores),
-                *(score_tables.timing(each.scores, mode) for mode, each in main.modes.items()),
-                score_tables.per_video(scores),
-            ],
+            scores=scores,
+            details=details,
             reliability=embed(
                 "reliability",
                 figures.reliability({mode: each.reliability for mode, each in main.modes.items()}),
             ),
-            timelines=timelines,
+            timelines={operation.name: images[operation] for operation in shown},
+            small_timelines=[
+                _small(*each) for each in main.timelines.items() if each[0] not in shown
+            ],
             confusion=embed("confusion", figures.confusion(task.phases, scores.confusion)),
             distribution=embed("distribution", figures.distribution(task.phases, minutes)),
             training=panels and embed("training", figures.curves(panels)),
             label_curves=self.label_curves
             and embed("labelled", figures.curves(self.label_curves, "labelled training videos")),
         )
-        return texts | {REPORT: page}
+        return texts | table_files([*self.tables, *details]) | {REPORT: page}
 
 
 def stage_logs(checkpoints: Sequence[Checkpoint]) -> Logs:
@@ -97,6 +117,13 @@ def model_facts(record: Record) -> dict[str, str]:
         facts[f"Stage {stage.stage}"] = f"{stage.steps} steps; {settings}"
     versions = ", ".join(f"{name} {version}" for name, version in record.versions.items())
     return facts | {"Versions": versions}
+
+
+def _small(operation: Operation, timeline: Timeline) -> tuple[str, str, str]:
+    """A video's name, its length, and its ribbons."""
+    truth, ids, colours = operation.labels, timeline.ids, phase_colours(timeline.names)
+    rows = (truth, colours, 9), (ids, colours, 9), (errors(truth, ids), [ERROR], 4)
+    return operation.name, clock(len(ids) / timeline.fps), ribbons(rows)
 
 
 def _film_strip(operation: Operation, count: int = 12) -> np.ndarray:
@@ -125,9 +152,3 @@ def _training_panels(
         for metric in metrics:
             add(title, metric.removesuffix("_loss"), first.get(stage, []), metric)
     return panels
-
-
-def _template() -> jinja2.Template:
-    loader = jinja2.FileSystemLoader(os.fspath(epath.Path(__file__).parent))
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    return environment.get_template("report.html")

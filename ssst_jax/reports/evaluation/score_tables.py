@@ -3,6 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Mapping
+from typing import Self
 
 from ssst_jax.scores.metrics import (
     METRICS,
@@ -13,6 +14,9 @@ from ssst_jax.scores.metrics import (
     defined_mean,
 )
 
+HEADLINE = ("accuracy", "jaccard")
+_SPREADS = "± over videos for accuracy and edit, else over phases"
+
 
 @dataclasses.dataclass(frozen=True)
 class Table:
@@ -20,6 +24,7 @@ class Table:
     header: list[str]
     rows: list[list[str]]
     groups: list[tuple[str, int]] = dataclasses.field(default_factory=list)  # (name, columns)
+    name: str = ""  # For its files.
 
     def __str__(self) -> str:
         lines = [self.header, *self.rows]
@@ -38,12 +43,30 @@ class Table:
         return "\n".join(text)
 
 
+class Number(str):
+    """A cell's text, with each of its numbers apart: the value under "", and others by name."""
+
+    parts: dict[str, str]
+
+    @classmethod
+    def of(cls, text: str, value: float, **others: float) -> Self:
+        cell, values = cls(text), {"": value, **others}
+        cell.parts = {name: f"{each:.3f}" for name, each in values.items() if not math.isnan(each)}
+        return cell
+
+
 def number(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.1f}"
+    return Number.of("-" if math.isnan(value) else f"{value:.1f}", value)
 
 
 def spread(mean: float, deviation: float) -> str:
-    return number(mean) + ("" if math.isnan(deviation) else f" ± {deviation:.1f}")
+    text = number(mean) + ("" if math.isnan(deviation) else f" ± {deviation:.1f}")
+    return Number.of(text, mean, std=deviation)
+
+
+def interval(gain: float, low: float, high: float) -> str:
+    text = f"{gain:+.1f}" + ("" if math.isnan(low) else f" [{low:+.1f}, {high:+.1f}]")
+    return Number.of(text, gain, low=low, high=high)
 
 
 def overall(scores: Scores) -> Table:
@@ -51,9 +74,17 @@ def overall(scores: Scores) -> Table:
         [name, *(spread(*p.summary(m)) if m in p.per_video else "" for m in METRICS)]
         for name, p in scores.protocols.items()
     ]
-    spreads = "± over videos for accuracy and edit, else over phases"
-    title = f"Overall, {scores.sampling}, in percent ({spreads})"
-    return Table(title, ["protocol", *METRICS], rows)
+    title = f"Overall, {scores.sampling}, in percent ({_SPREADS})"
+    return Table(title, ["protocol", *METRICS], rows, name="overall")
+
+
+def by_method(methods: Mapping[str, Scores], protocol: str) -> Table:
+    protocols = {name: scores.protocols[protocol] for name, scores in methods.items()}
+    metrics = [m for m in METRICS if all(m in each.per_video for each in protocols.values())]
+    rows = [[name, *(spread(*p.summary(m)) for m in metrics)] for name, p in protocols.items()]
+    sampling = "; ".join(dict.fromkeys(scores.sampling for scores in methods.values()))
+    title = f"{protocol}, {sampling}, in percent ({_SPREADS})"
+    return Table(title, ["method", *metrics], rows, name=protocol)
 
 
 def segments(scores: Mapping[str, Scores], calibration: Mapping[str, float] | None = None) -> Table:
@@ -63,8 +94,9 @@ def segments(scores: Mapping[str, Scores], calibration: Mapping[str, float] | No
         + ([number(calibration[name])] if calibration else [])
         for name, each in scores.items()
     ]
-    header = ["predictions", *SEGMENT_METRICS, *(["calibration error"] if calibration else [])]
-    return Table("Segments, in percent (± over videos)", header, rows)
+    header = ["predictions", *SEGMENT_METRICS, *(["ece"] if calibration else [])]
+    scored = "Segmental F1" + (" and expected calibration error" if calibration else "")
+    return Table(f"{scored}, in percent (± over videos)", header, rows, name="segments")
 
 
 def timing(scores: Scores, mode: str = "") -> Table:
@@ -81,7 +113,7 @@ def timing(scores: Scores, mode: str = "") -> Table:
     ]
     groups = [("median error", len(errors)), ("videos", len(counts))]
     title = "Durations and boundaries" + (mode and f", {mode}")
-    return Table(title, ["phase", *errors, *counts], rows, groups)
+    return Table(title, ["phase", *errors, *counts], rows, groups, "timing" + (mode and f"_{mode}"))
 
 
 def per_phase(scores: Scores) -> Table:
@@ -89,7 +121,7 @@ def per_phase(scores: Scores) -> Table:
     values = [protocol.per_phase(metric) for protocol, metric in columns]
     rows = [[name, *(number(v[k]) for v in values)] for k, name in enumerate(scores.phases)]
     header = ["phase", *(metric for _, metric in columns)]
-    return Table(f"Per phase, {scores.sampling}", header, rows, groups)
+    return Table(f"Per phase, {scores.sampling}", header, rows, groups, "per_phase")
 
 
 def per_video(scores: Scores) -> Table:
@@ -98,7 +130,7 @@ def per_video(scores: Scores) -> Table:
     values = [v if v.ndim == 1 else defined_mean(v.clip(max=100), axis=1) for v in values]
     rows = [[name, *(number(v[i]) for v in values)] for i, name in enumerate(scores.videos)]
     header = ["video", *(metric for _, metric in columns)]
-    return Table(f"Per video, {scores.sampling}", header, rows, groups)
+    return Table(f"Per video, {scores.sampling}", header, rows, groups, "per_video")
 
 
 def confusion(scores: Scores) -> Table:
@@ -107,7 +139,7 @@ def confusion(scores: Scores) -> Table:
         [f"{index} {name}", *map(str, counts)]
         for index, name, counts in zip(ids, scores.phases, scores.confusion, strict=True)
     ]
-    return Table("Confusion, in samples", ["true \\ predicted", *ids], rows)
+    return Table("Confusion, in samples", ["true \\ predicted", *ids], rows, name="confusion")
 
 
 def _columns(

@@ -1,19 +1,33 @@
-"""Tables with a row per sample or per frame, a few lines at a time."""
+"""A recording's tables. The long ones are made a few lines at a time."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
+from ssst_jax.data.sources.listing import ByProduct
 from ssst_jax.labels.tables.sheets import as_text
-from ssst_jax.prediction.timeline import csv_line
+from ssst_jax.prediction.timeline import Timeline, csv_line
 from ssst_jax.reports.recording.prediction import Prediction
 
+INTERVALS = "_pred.csv"
 _ROWS_AT_ONCE = 10_000
 
 
-def probabilities(prediction: Prediction) -> Iterator[str]:
+def of(name: str, timeline: Timeline) -> dict[str, str]:
+    """A recording's tables, by file name."""
+    texts = {
+        INTERVALS: timeline.to_csv(),
+        ByProduct.PROBABILITIES: "".join(probabilities(timeline)),
+    }
+    if stretches := timeline.unfamiliar_intervals():
+        texts[ByProduct.UNFAMILIAR] = "start,end\n" + "".join(
+            f"{a:.12g},{b:.12g}\n" for a, b in stretches
+        )
+    return {f"{name}{ending}": text for ending, text in texts.items()}
+
+
+def probabilities(timeline: Timeline) -> Iterator[str]:
     """A row per sample: its time, then a column per phase."""
-    timeline = prediction.timeline
     yield csv_line(["seconds", *map(as_text, timeline.names)])
     layout = "%.12g" + ",%.6f" * len(timeline.names) + "\n"
     for seconds, row in zip(timeline.times, timeline.probabilities, strict=True):

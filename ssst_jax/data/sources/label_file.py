@@ -1,0 +1,45 @@
+"""One label file, as the Python interface gives it."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+import numpy as np
+
+from ssst_jax.data.sources.listing import SourceFile
+from ssst_jax.labels import naming, timing
+from ssst_jax.labels.annotations import Annotations
+from ssst_jax.labels.intervals import Intervals
+from ssst_jax.labels.phases import Phases
+
+
+@dataclasses.dataclass(frozen=True)
+class Labels:
+    """One recording's labels. `read_labels` makes it."""
+
+    annotations: Annotations
+    label_fps: float | None = None
+
+    @property
+    def names(self) -> Phases:
+        """Its phases, or the public data set's list that holds them."""
+        return naming.infer_phases([self.annotations])
+
+    def intervals(self) -> list[tuple[float, float, str]]:
+        """(start, end, phase) in seconds. An open end is infinite. A point has no length."""
+        found = self._in_seconds(names := self.names).labelled()
+        rows = zip(found.starts.tolist(), found.ends.tolist(), found.ids, strict=True)
+        return [(start, end, names[phase]) for start, end, phase in rows]
+
+    def ids(self, seconds: np.ndarray, names: Phases | None = None) -> np.ndarray:
+        """The index in `names` of the phase at each time [T], or -1 where there is no label."""
+        return self._in_seconds(names or self.names).at(np.asarray(seconds))
+
+    def _in_seconds(self, names: Phases) -> Intervals:
+        seconds_of = timing.timebase(self.annotations, self.label_fps)
+        return timing.to_intervals(self.annotations, names, seconds_of)
+
+
+def read_labels(path: str | os.PathLike[str], label_fps: float | None = None) -> Labels:
+    """Reads any label file that the commands do. `label_fps` is how fast frame numbers count."""
+    return Labels(SourceFile.at(Path(path).expanduser()).read_labels(), label_fps)

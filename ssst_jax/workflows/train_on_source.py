@@ -1,0 +1,84 @@
+"""`ssst train` and `ssst_jax.train`: checks the settings, prepares the data, and trains."""
+
+import dataclasses
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from etils import epath
+
+from ssst_jax.data.config import DataConfig
+from ssst_jax.labels.phases import parse_phases
+from ssst_jax.recipes import registry
+from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.progress import note
+
+if TYPE_CHECKING:
+    from ssst_jax.prediction.recognizer import Recognizer
+    from ssst_jax.training.hosts import ClusterConfig
+    from ssst_jax.workflows.outcome import Outcome
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    source: PathLike | None,
+    workdir: PathLike,
+    *,
+    test_videos: str | Sequence[str] = (),
+    all_videos: bool = False,
+    init_from: PathLike | None = None,
+    group_by: PathLike | None = None,
+    **flags: Any,
+) -> "Recognizer":
+    """Does what `ssst train` does, with its flags as keywords, and returns the model."""
+    from ssst_jax.prediction.recognizer import load
+
+    names = test_videos.split(",") if isinstance(test_videos, str) else list(test_videos)
+    if all_videos and names:
+        raise UserError("all_videos leaves no test videos. Give one keyword or the other.")
+    data = {f.name: flags.pop(f.name) for f in dataclasses.fields(DataConfig) if f.name in flags}
+    readers: dict[str, Any] = {"phases": parse_phases, "fps": float, "data_dir": _path}
+    data |= {name: read(data[name]) for name, read in readers.items() if data.get(name)}
+    outcome = train_on_source(
+        _path(workdir),
+        DataConfig(None if source is None else Path(source).expanduser(), **data),
+        flags,
+        None if all_videos else names,
+        init_from=None if init_from is None else _path(init_from),
+        group_by=None if group_by is None else os.fspath(group_by),
+    )
+    if outcome:
+        note(str(outcome))
+    return load(workdir)
+
+
+def train_on_source(
+    workdir: epath.Path,
+    source: DataConfig,
+    settings: Mapping[str, Any],
+    test_videos: Sequence[str] | None,
+    stage: str | None = None,
+    init_from: epath.Path | None = None,
+    group_by: str | None = None,
+    cluster: "ClusterConfig | None" = None,
+) -> "Outcome | None":
+    """`settings` are the recipe and those of its own that were given."""
+    if init_from:
+        from ssst_jax.workflows.adapt import adapted
+
+        settings, source = adapted(init_from, settings, source)
+    config = registry.configure(settings)  # Before the slow imports.
+    from ssst_jax.store.workdir import Workdir
+    from ssst_jax.training import hosts
+    from ssst_jax.workflows.prepare import prepare
+    from ssst_jax.workflows.train import train
+
+    data = prepare(source)
+    with hosts.joined(cluster):
+        return train(Workdir(workdir), data, config, test_videos, stage, (), init_from, group_by)
+
+
+def _path(path: PathLike) -> epath.Path:
+    return epath.Path(path).expanduser()
