@@ -35,6 +35,7 @@ from ssst_jax.video.clock import Clock
 from ssst_jax.video.decoding import Video
 
 ENDINGS = ["_pred.csv", "_probabilities.csv", "_pred.vtt", "_timeline.svg", "_review.html"]
+COHORT = ["phase_durations.csv", "index.html"]
 NAMES = ("=1+1", '</script><img src=x onerror="document.title=1">', 'a --> b & "c",\n\n切开')
 
 
@@ -64,7 +65,8 @@ def predict(ssst, trained, tmp_path):
 @pytest.mark.parametrize("offline", [False, True])
 def test_the_outputs_say_what_the_model_does(predict, trained, source, tmp_path, offline):
     printed = predict(source / "c.mp4", f"--offline={offline}").splitlines()
-    assert printed == [f"{tmp_path}/out/c{ending}" for ending in ENDINGS]
+    names = [*(f"c{ending}" for ending in ENDINGS), *COHORT]
+    assert printed == [f"{tmp_path}/out/{name}" for name in names]
     assert sorted(map(str, visible(tmp_path / "out"))) == sorted(printed)
     frames = (rgb for _, rgb in ssst_jax.read_frames(source / "c.mp4"))
     timeline = ssst_jax.load(trained).predict_frames(frames, offline=offline)
@@ -108,8 +110,8 @@ def test_outputs_beside_their_sources_are_never_taken_for_inputs(predict, tmp_pa
     recordings, _ = find_recordings(list_files(tmp_path))
     first = predict(tmp_path, "--challenge", "--overlay", out=tmp_path)
     assert predict(tmp_path, "--challenge", "--overlay", out=tmp_path) == first
-    assert predict(*tmp_path.glob("*.mp4"), out=tmp_path).count("\n") == len(ENDINGS)
-    assert len(visible(tmp_path)) == 2 + len(ENDINGS) + 2
+    assert predict(*tmp_path.glob("*.mp4"), out=tmp_path).count("\n") == len(ENDINGS + COHORT)
+    assert len(visible(tmp_path)) == 2 + len(ENDINGS + COHORT) + 2
     assert {path: path.read_bytes() for path in before} == before
     found, spare = find_recordings(list_files(tmp_path))
     assert found == recordings
@@ -133,13 +135,13 @@ def test_failures_to_read_or_write_lose_no_other_recording(predict, source, tmp_
     message = predict(*videos, fails=True)
     for part in ("out/a_pred.vtt", "bad.mp4: not a readable", "gone.mp4: no such", "3 of 4"):
         assert part in message
-    kept = {"a_pred.vtt", *(f"c{end}" for end in ENDINGS)}
+    kept = {"a_pred.vtt", *COHORT, *(f"c{end}" for end in ENDINGS)}
     assert {path.name for path in visible(tmp_path / "out")} == kept
 
 
 def test_recordings_that_would_share_outputs_are_refused(predict, source, tmp_path):
     assert "share an output" in predict(source / "c.mp4", tmp_path / "C.mkv", fails=True)
-    assert predict(source / "c.mp4", source / "../" / source.name / "c.mp4").count("\n") == 5
+    assert predict(source / "c.mp4", source / "../" / source.name / "c.mp4").count("\n") == 7
 
 
 def test_parts_and_images_are_recordings_as_in_prepare(predict, tmp_path):

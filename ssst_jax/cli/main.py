@@ -18,6 +18,7 @@ COMMANDS = (
     "evaluate",
     "compare",
     "predict",
+    "clips",
     "score",
     "export",
     "inspect",

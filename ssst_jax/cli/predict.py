@@ -1,7 +1,8 @@
 """Labels videos, or a live stream, with a trained model.
 
 For each recording it writes <name>_pred.csv (start, end and phase, in seconds), the probabilities,
-a timeline picture, WebVTT captions, and <name>_review.html to open in a browser.
+a timeline picture, WebVTT captions, and <name>_review.html to open in a browser. Over all the
+recordings in --out, it writes phase_durations.csv and index.html.
 """
 
 import os
@@ -18,6 +19,7 @@ _SWITCHES = {
     "offline": "Lets each prediction use the whole recording, later samples included.",
     "challenge": "Also writes m2cai16's <name>_pred.txt, with the label file's rows.",
     "overlay": "Also writes <name>_pred.mp4: the video with a probability bar per phase.",
+    "force": "Gives phases even to a recording that is mostly unfamiliar to the model.",
 }
 
 

@@ -1,5 +1,6 @@
 """A trained model in use."""
 
+import itertools
 import os
 from collections.abc import Iterable, Iterator
 
@@ -8,10 +9,11 @@ from etils import epath
 
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import Phases
+from ssst_jax.prediction.known_errors import KnownErrors
+from ssst_jax.prediction.screening import ScreenedPredictor
 from ssst_jax.prediction.stream import Stream, check_frame
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.recipes.config import PRECISIONS
-from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
 from ssst_jax.store.checkpoint import Checkpoint
@@ -36,13 +38,21 @@ class Recognizer:
     """Says which phase each sample of a video belongs to.
 
     Predictions are online, from that sample and earlier ones, unless `offline` is set.
+    Unfamiliar samples are marked, and not used. With `force`, they are if hardly any other is left.
     """
 
     def __init__(self, checkpoint: Checkpoint, precision: str | None = None) -> None:
         self.record, params = checkpoint.record, checkpoint.params()
         if checkpoint.step < self.record.steps:
             note(f"{checkpoint.path} is from step {checkpoint.step} of {self.record.steps}.")
-        self._predictor = recipe_named(self.record.recipe).predictor(self.record, params)
+        self._predictor = ScreenedPredictor(self.record, params)
+        if not self._predictor.screens:
+            note(
+                f"{checkpoint.path} lacks the statistics to tell unfamiliar pictures, so none is "
+                "marked. A model that is trained now has them."
+            )
+        self.checksum = checkpoint.checksums["params"]
+        self.errors = KnownErrors.of(checkpoint, params.get("errors"))
         self._encoder = FrozenEncoder.of(checkpoint, precision).load(params.get("encoder"))
 
     @property
@@ -55,18 +65,28 @@ class Recognizer:
         """Samples per second."""
         return self.record.task.fps
 
-    def predict(self, video: Video, offline: bool = False) -> Timeline:
+    def predict(self, video: Video, offline: bool = False, force: bool = False) -> Timeline:
         """Labels a video file."""
-        return self.predict_frames(self._frames(video), offline)
+        return self.predict_frames(self._frames(video), offline, force)
 
-    def predict_frames(self, frames: Iterable[np.ndarray], offline: bool = False) -> Timeline:
+    def predict_frames(
+        self, frames: Iterable[np.ndarray], offline: bool = False, force: bool = False
+    ) -> Timeline:
         """Labels uncropped uint8 [H, W, 3] frames, given in order at `self.fps`."""
-        return self.predict_jpegs(self._prepared(frames), offline)
+        timeline = self.predict_jpegs(self._prepared(frames), offline, force)
+        if timeline.mostly_unfamiliar and not force:
+            note("Most of these samples are unfamiliar to the model, so do not trust their phases.")
+        return timeline
 
-    def predict_jpegs(self, jpegs: Iterable[bytes], offline: bool = False) -> Timeline:
+    def predict_jpegs(
+        self, jpegs: Iterable[bytes], offline: bool = False, force: bool = False
+    ) -> Timeline:
         """Labels frames that are already prepared, as a data set holds them."""
-        outputs = self._predictor.predict(self._encoder.each(jpegs), offline)
-        return Timeline.of(self.record.task, outputs)
+        to_encode, to_screen = itertools.tee(jpegs)
+        screened = self._predictor.screened(
+            zip(self._encoder.each(to_encode), to_screen, strict=True)
+        )
+        return Timeline.of(self.record.task, self._predictor.predict(screened, offline, force))
 
     def embed(self, video: Video | Iterable[np.ndarray]) -> np.ndarray:
         """The encoder's features for a file's samples, or for uint8 [H, W, 3] frames: [T, D]."""
@@ -77,7 +97,7 @@ class Recognizer:
     def stream(self) -> Stream:
         """Starts on one live operation."""
         push = self._predictor.stream()
-        return Stream(self.record.task, lambda jpeg: push(self._encoder.one(jpeg)))
+        return Stream(self.record.task, lambda jpeg: push(self._encoder.one(jpeg), jpeg))
 
     def _frames(self, video: Video) -> Iterator[np.ndarray]:
         from ssst_jax.video.decoding import read_frames  # Training hosts may lack PyAV.

@@ -12,8 +12,8 @@ from ssst_jax.data.operation import Operation, Task
 from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.prediction.screening import ScreenedPredictor
 from ssst_jax.prediction.timeline import Timeline
-from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.scores.labelling import Labelling
 from ssst_jax.scores.metrics import Scores, score
 from ssst_jax.scores.reliability import Reliability
@@ -61,13 +61,16 @@ class Results:
 
 
 def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Results:
-    """Labels prepared operations as `Recognizer` would their files, online and offline."""
+    """Labels prepared operations as a forced `Recognizer` would, online and offline."""
     record, online, offline = checkpoint.record, {}, {}
-    predictor = recipe_named(record.recipe).predictor(record, checkpoint.params())
+    predictor = ScreenedPredictor(record, checkpoint.params())
     store = FeatureStore(FrozenEncoder.of(checkpoint), Corpus(operations))
     for operation, features in zip(operations, store, strict=True):
-        online[operation] = Timeline.of(record.task, predictor.predict(features, offline=False))
-        offline[operation] = Timeline.of(record.task, predictor.predict(features, offline=True))
+        screened = list(predictor.screened(zip(features, operation.jpegs(), strict=True)))
+        online[operation], offline[operation] = (
+            Timeline.of(record.task, predictor.predict(screened, whole, force=True))
+            for whole in (False, True)
+        )
     return Results(record.task, online, Results(record.task, offline))
 
 

@@ -1,6 +1,7 @@
 """Runs stages on one split: resumes each, hands parameters on, and starts its loop."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -15,11 +16,13 @@ from ssst_jax.data.operation import Operation, Task
 from ssst_jax.encoders import registry as encoders
 from ssst_jax.encoders.precision import resolve
 from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.recipes import familiarity
 from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.planning import Plan, StageSpec
 from ssst_jax.recipes.protocol import Recipe
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
+from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.store.stage_folder import StageFolder
@@ -82,10 +85,17 @@ class Trainer:
         started = time.monotonic()
         record = _keeping(record, saved, "constants")
         plan = self._planner.plan(record, parent, resolve(config.precision))
+        if name == CLASSIFIER and "familiarity" not in plan.inherited:
+            plan.inherited["familiarity"] = self._familiarity
         record = dataclasses.replace(record, encoder=encoders.to_json(plan.encoder))
         self._train(plan, _keeping(record, saved, "encoder"), config, folder, saved)
         note(f"{name}: reached step {record.steps} in {time.monotonic() - started:.0f} s")
         return find_checkpoint(folder.path, name)
+
+    @functools.cached_property
+    def _familiarity(self) -> Params:
+        """For a recipe whose features cannot tell unfamiliar samples."""
+        return familiarity.of_appearance(self._corpus, self.task.fps)
 
     def _train(
         self,
@@ -105,7 +115,8 @@ class Trainer:
         state = initial_state(stage, key, plan.inherited)
         if saved:
             note(f"{record.stage}: resuming from step {saved.step}")
-            state = State.from_parts(saved.load(state.to_parts()))
+            # The subtrees are the saved ones, though a later version may fit more.
+            state = State.from_parts(saved.load(state.to_parts() | {"params": None}))
         feed = Feed(table, sampler, config.batch_size, (config.seed, number))
         loop.train(stage, state, feed, folder, record, config.checkpoint_every, finish)
 

@@ -64,7 +64,7 @@ class Scores:
         }
         return result | {
             "timing": self._timing_json(),
-            "phases": self.phases,
+            "phases": list(self.phases),
             "confusion": self.confusion.tolist(),
             "fps": self.fps[0] if len(set(self.fps)) == 1 else None,
             "fps_per_video": dict(zip(self.videos, self.fps, strict=True)),

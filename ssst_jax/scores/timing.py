@@ -23,11 +23,12 @@ class Timing:
     @classmethod
     def of(cls, videos: Sequence[Labelling], phase_count: int) -> Self:
         labelled = [video.labelled() for video in videos]
-        return cls(
+        rows = (
             np.array([np.bincount(v.truth, minlength=phase_count) / v.fps for v in labelled]),
             np.array([np.bincount(v.predicted, minlength=phase_count) / v.fps for v in labelled]),
             np.array([_boundary_errors(video, phase_count) for video in videos]),
         )
+        return cls(*(each.reshape(-1, phase_count) for each in rows))
 
     def per_video(self) -> dict[str, np.ndarray]:
         """Absolute errors [V, K]. NaN where the video's truth lacks the phase."""

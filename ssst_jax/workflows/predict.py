@@ -5,6 +5,7 @@ import dataclasses
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from etils import epath
 
@@ -13,6 +14,7 @@ from ssst_jax.data.sources.labelling import labelled_frames
 from ssst_jax.data.sources.listing import ByProduct, is_by_product
 from ssst_jax.data.sources.player import Player
 from ssst_jax.data.sources.recordings import Recording, recordings_at
+from ssst_jax.reports.cohort.case import Case
 from ssst_jax.reports.recording import picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.runtime.errors import UserError, explained, some
@@ -22,7 +24,10 @@ from ssst_jax.runtime.threads import read_ahead
 from ssst_jax.store.workdir import find_checkpoint
 from ssst_jax.video.decoding import sample
 from ssst_jax.video.preprocess import FramePreparer
-from ssst_jax.workflows import corrections
+from ssst_jax.workflows import cohort, corrections
+
+if TYPE_CHECKING:
+    from ssst_jax.prediction.recognizer import Recognizer
 
 _SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
@@ -34,6 +39,7 @@ class PredictConfig:
     offline: bool = False
     challenge: bool = False
     overlay: bool = False
+    force: bool = False
     label_fps: float | None = None
 
 
@@ -41,7 +47,7 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
     """Yields each file as it is written. A bad recording is reported, and the rest go on."""
     recordings, task = _recordings(inputs), find_checkpoint(config.model).record.task
     config.out.mkdir(parents=True, exist_ok=True)
-    model, failed = None, []
+    model, failures = None, {}
     for recording in recordings:
         with tempfile.TemporaryDirectory() as scratch:
             player = Player(recording, config.label_fps, Path(scratch))
@@ -50,18 +56,38 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
 
                 model = model or load(config.model)
                 try:
-                    corrections.check_uncorrected(config.out, recording.name)
-                    with progress(recording.name, "sample", iterable=jpegs) as counted:
-                        timeline = model.predict_jpegs(counted, offline=config.offline)
-                    prediction = Prediction(recording.name, timeline, player.clock)
-                    yield from _write(config, prediction, recording, Path(scratch))
+                    yield from _predict_one(config, model, player, jpegs)
                 except (UserError, OSError) as error:
-                    if len(recordings) == 1:
-                        raise
-                    note(explained(error))
-                    failed.append(recording.name)
-    if failed:
-        raise UserError(f"{len(failed)} of {len(recordings)} recordings failed: {some(failed)}.")
+                    failures[recording.name] = explained(error)
+                    if len(recordings) > 1:
+                        note(explained(error))
+    if model:
+        yield from cohort.write(config.out, model.checksum, model.errors)
+    if len(recordings) == len(failures) == 1:
+        raise UserError(*failures.values())
+    if failures:
+        raise UserError(
+            f"{len(failures)} of {len(recordings)} recordings failed: {some(failures)}."
+        )
+
+
+def _predict_one(
+    config: PredictConfig, model: "Recognizer", player: Player, jpegs: Iterator[bytes]
+) -> Iterator[epath.Path]:
+    recording = player.recording
+    corrections.check_uncorrected(config.out, recording.name)
+    with progress(recording.name, "sample", iterable=jpegs) as counted:
+        timeline = model.predict_jpegs(counted, config.offline, config.force)
+    prediction = Prediction(recording.name, timeline, player.clock)
+    case = Case.of(prediction, config.offline, model.checksum)
+    if timeline.mostly_unfamiliar and not config.force:
+        cohort.add(config.out, dataclasses.replace(case, intervals=[]))
+        raise UserError(
+            f"{recording.media[0]}: {case.unfamiliar:.0%} of it is unfamiliar, like nothing that "
+            "the model was trained on, so it gets no phases. Check that it shows the model's "
+            "procedure. If it does, give --force, and better still train on videos like it."
+        )
+    yield from _write(config, prediction, case, recording, player.scratch)
 
 
 def _recordings(inputs: Sequence[Path]) -> list[Recording]:
@@ -94,7 +120,7 @@ def _jpegs(player: Player, task: Task) -> Generator[bytes, None, None]:
 
 
 def _write(
-    config: PredictConfig, prediction: Prediction, recording: Recording, scratch: Path
+    config: PredictConfig, prediction: Prediction, case: Case, recording: Recording, scratch: Path
 ) -> Iterator[epath.Path]:
     out, (first, *others) = OutputFolder(config.out), recording.media
     videos = [] if others or first.archive else [first.location]
@@ -113,6 +139,7 @@ def _write(
     texts[ByProduct.REVIEW] = review.page(config.out, prediction, videos, config.offline)
     named = table_texts | {f"{recording.name}{ending}": text for ending, text in texts.items()}
     out.write(named)
+    cohort.add(config.out, case)
     if (unfamiliar := f"{recording.name}{ByProduct.UNFAMILIAR}") not in named:
         out.remove(unfamiliar)
     yield from (out.path / name for name in named)

@@ -25,9 +25,9 @@ class Labels:
         """Its phases, or the public data set's list that holds them."""
         return naming.infer_phases([self.annotations])
 
-    def intervals(self) -> list[tuple[float, float, str]]:
+    def intervals(self, names: Phases | None = None) -> list[tuple[float, float, str]]:
         """(start, end, phase) in seconds. An open end is infinite. A point has no length."""
-        found = self._in_seconds(names := self.names).labelled()
+        found = self._in_seconds(names := names or self.names).labelled()
         rows = zip(found.starts.tolist(), found.ends.tolist(), found.ids, strict=True)
         return [(start, end, names[phase]) for start, end, phase in rows]
 

@@ -38,6 +38,7 @@ class ByProduct(enum.StrEnum):
     OVERLAY = "_pred.mp4"
     UNFAMILIAR = "_unfamiliar.csv"
     DURATIONS = "phase_durations.csv"
+    INDEX = "index.html"
     CLIP = "_phaseclip.mp4"
     SCORES = "_scores.csv"
 

@@ -16,6 +16,7 @@ from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.protocol import PretrainedEncoder
 from ssst_jax.labels.phases import UNLABELLED, matches
+from ssst_jax.recipes import familiarity
 from ssst_jax.recipes.dinov2 import predictor, self_training
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
@@ -82,6 +83,7 @@ class Dinov2Planner(Planner):
             fitted, descent = self._classifier(
                 record, inherited, features, available.get("moments")
             )
+            fitted["familiarity"] = familiarity.of_features(self._corpus, features.rows)
             return Plan(encoder, inherited | fitted, descent)
         table = MappedArray(pca.whiten(inherited["normalizer"], rows) for rows in features)
         stage = RankerStage(table.shape[1], record.settings["sorter_learning_rate"])

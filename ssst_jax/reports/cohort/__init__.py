@@ -1,0 +1,1 @@
+"""The table and the page over all of a folder's predictions."""
