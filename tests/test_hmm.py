@@ -72,3 +72,19 @@ def test_a_long_segment_that_resembles_the_next_phase_is_held():
 
 def test_the_sampling_rate_makes_no_difference():
     assert label(USUAL, rate=4) == pytest.approx(label(USUAL), abs=0.02)
+
+
+def test_an_end_that_borders_a_long_gap_is_open():
+    stopped = np.where(np.arange(400) < 110, USUAL, -1)
+    excerpts = np.where(np.arange(400) % 200 // 10 == 5, USUAL, -1)  # Of phases 0 and 2.
+    whole, partial = (prior.fit([USUAL, *rest], CENTRES, 0) for rest in ([], [stopped, excerpts]))
+    assert partial.typical == pytest.approx(100)
+    assert partial.transitions == pytest.approx(whole.transitions)
+
+
+def test_excerpts_alone_give_no_order_and_their_lengths_are_no_durations():
+    model = prior.fit([np.where(np.arange(400) % 100 // 5 == 10, USUAL, -1)], CENTRES, 0)
+    assert 70 < model.typical < 110
+    assert model.transitions[0, 1] == pytest.approx(model.transitions[0, 3])
+    assert model.transitions.sum(axis=1) == pytest.approx(1)
+    assert model.start.argmax() == 0
