@@ -31,11 +31,11 @@ from ssst_jax.encoders.runner import Runner
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.folds import calibration_folds, held_out_of_tuning
 from ssst_jax.recipes.dinov2.lda import Lda
-from ssst_jax.recipes.dinov2.moments import Moments
 from ssst_jax.recipes.dinov2.networks import Ranker
 from ssst_jax.recipes.dinov2.planner import _thinned
 from ssst_jax.recipes.dinov2.stages.ranker import plackett_luce
 from ssst_jax.recipes.trainer import Trainer
+from ssst_jax.temporal.moments import Moments
 from ssst_jax.temporal.pca import whiten
 
 IMAGE = np.float32(np.sin(np.arange(224 * 224 * 3) / 3000).reshape(1, 224, 224, 3) ** 2)

@@ -1,5 +1,6 @@
 """Point labels, from the table to the split."""
 
+import dataclasses
 import shutil
 
 import helpers
@@ -12,9 +13,12 @@ from hypothesis import strategies as st
 from ssst_jax.data import splits
 from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
+from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels import registry, timing, units
+from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.recipes.registry import RECIPES
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.scores.pairs import score_pairs
 from ssst_jax.workflows.prepare import prepare
@@ -131,3 +135,23 @@ def test_points_alone_hold_nothing_out(capsys):
         splits.holdout(POINTED, ["p"])
     with pytest.raises(UserError, match="Points only train"):
         splits.folds(POINTED, 3)
+
+
+@pytest.mark.parametrize("recipe", ["paper", "dinov2"])
+def test_each_recipe_plans_its_classifier_on_completed_labels(recipe, request, capsys):
+    workdir = request.getfixturevalue("trained" if recipe == "paper" else "trained_dinov2")
+    whole = [helpers.operation(name, seed) for seed, name in enumerate("abc")]
+    sparse = [
+        dataclasses.replace(
+            op.without_labels(), points=[((a + b) // 2, phase) for a, b, phase in runs(op.labels)]
+        )
+        for op in whole
+    ]
+    planner = RECIPES[recipe].planner()(Corpus(sparse), None)
+    record, parent = helpers.checkpoint(workdir).record, helpers.checkpoint(workdir, "sorter")
+    plan = planner.plan(record, parent, "float32")
+    assert "from the points or excerpts of a, b, c" in capsys.readouterr().err
+    assert 8 < plan.inherited["prior"]["typical"] < 16
+    indices, targets = plan.descent.sampler(np.random.default_rng(0), 64)
+    assert set(targets.ravel()) == {0, 1, 2}
+    assert len(np.unique(indices)) > 50

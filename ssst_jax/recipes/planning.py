@@ -12,10 +12,10 @@ from ssst_jax.data.samplers import Sampler
 from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.protocol import Encoder
-from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
+from ssst_jax.temporal import gaps
 from ssst_jax.training.stage import Stage
 
 
@@ -61,7 +61,7 @@ class Planner(abc.ABC):
         """`origin` is the model to adapt, if any."""
         self._corpus, self._origin = corpus, origin
         self._last_features: tuple[object, FeatureStore] | None = None
-        self._labelled_samples = int((corpus.labels != UNLABELLED).sum())
+        self._labelled_samples = sum(map(gaps.known_samples, corpus.operations))
 
     @abc.abstractmethod
     def spec(self, stage: str, config: Any) -> StageSpec:

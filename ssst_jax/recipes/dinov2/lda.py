@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ssst_jax.labels.phases import UNLABELLED
-from ssst_jax.recipes.dinov2.moments import Moments
+from ssst_jax.temporal.moments import Moments
 
 _SHRINKAGE = 6.0  # Divided by the number of labelled videos.
 _RANK_NOISE = 5e-4  # Shrinks the ranker's score very little: it has learned from every video.
@@ -88,10 +88,7 @@ class Lda:
         moments = functools.reduce(Moments.__add__, (Moments.of(*video, count) for video in videos))
         absent = np.isin(np.arange(count), labels[labels != UNLABELLED], invert=True)[:, None]
         centres = np.where(absent, _TRANSFER * (self.moments.means @ kernel + bias), moments.means)
-        # The floor matters only where a phase's frames are all alike.
-        floor = 1e-4 * np.trace(moments.squares) / len(bias) + 1e-12
-        noise = (moments.scatter + floor * np.eye(len(bias))) / moments.counts.sum()
-        whitening = np.linalg.inv(np.linalg.cholesky(noise)).T
+        whitening = moments.whitening
         kernel, bias, centres, *out_of_fold = (
             (each @ whitening).astype(np.float32) for each in (kernel, bias, centres, *out_of_fold)
         )

@@ -22,7 +22,6 @@ from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
 from ssst_jax.recipes.dinov2.folds import calibration_folds, held_out_of_tuning
 from ssst_jax.recipes.dinov2.lda import Lda
-from ssst_jax.recipes.dinov2.moments import Moments
 from ssst_jax.recipes.dinov2.stages.gru import GruStage
 from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
 from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
@@ -31,9 +30,11 @@ from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.types import Params
+from ssst_jax.store import arrays
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
-from ssst_jax.temporal import chunks, pca
+from ssst_jax.temporal import alignment, chunks, pca
+from ssst_jax.temporal.moments import Moments
 
 _SPLICED_LENGTH = 384
 _TUNING_FRAMES = 16384  # At most, evenly spread: 3 GB in a temporary file.
@@ -99,7 +100,14 @@ class Dinov2Planner(Planner):
             encoder, params = on_lead(encoders.load_pretrained)(settings["encoder"])
         if not record.steps:
             return Plan(encoder, {"encoder": params})
-        labelled = [operation for operation in self._corpus.operations if operation.labelled]
+
+        def features() -> FeatureStore:
+            checksum = arrays.checksums({"params": {"encoder": params}})["params"]
+            frozen = FrozenEncoder(encoder, lambda: params, precision, checksum)
+            return self._shared_features(checksum, frozen)
+
+        operations = alignment.complete(self._corpus.operations, features, record.task)
+        labelled = [operation for operation in operations if operation.labelled]
         held_out, stride = (
             held_out_of_tuning(labelled),
             -(-self._labelled_samples // _TUNING_FRAMES),
@@ -124,9 +132,10 @@ class Dinov2Planner(Planner):
         if tuned != (settings["trainable"] == "all"):
             raise UserError("Give --trainable=all to every stage or to none, in a new --workdir.")
         advance = functools.partial(_featurize, jax.device_put(inherited), settings["own_look"])
+        operations = alignment.complete(self._corpus.operations, lambda: features, record.task)
         rows = {
             operation: chunks.scan(advance, initial_mean(inherited), each)
-            for operation, each in zip(self._corpus.operations, features, strict=True)
+            for operation, each in zip(operations, features, strict=True)
         }
         labelled = [operation for operation in rows if operation.labelled]
         labels, folds = [op.labels for op in labelled], calibration_folds(labelled, tuned)

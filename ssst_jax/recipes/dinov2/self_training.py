@@ -7,10 +7,10 @@ import jax
 import numpy as np
 
 from ssst_jax.recipes.dinov2.lda import Head, Lda
-from ssst_jax.recipes.dinov2.moments import Moments
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.store.record import Record
 from ssst_jax.temporal import chunks, hmm, prior
+from ssst_jax.temporal.moments import Moments
 
 _filter = jax.jit(hmm.filter, static_argnums=0)
 

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from ssst_jax.data import samplers
+from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.mapped import MappedArray
 from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
@@ -24,7 +25,7 @@ from ssst_jax.runtime.compiling import light_jit
 from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
-from ssst_jax.temporal import prior
+from ssst_jax.temporal import alignment, prior
 
 _HANDED_ON = ("encoder", "normalizer", "lstm")
 _LEAST_DEVIATION = 1e-3
@@ -63,6 +64,7 @@ class PaperPlanner(Planner):
             pairs = _over_views(features(), samplers.pair_sampler(corpus))
             return Plan(ENCODER, inherited, Descent(SorterStage.of(settings), *pairs))
 
+        corpus = Corpus(alignment.complete(corpus.operations, features, record.task))
         labels = [operation.labels for operation in corpus.operations]
         centres = record.constants["emission_scale"] * np.eye(phase_count)
         inherited["prior"] = prior.fit(labels, centres, settings["drift"])._asdict()

@@ -1,4 +1,4 @@
-"""The sufficient statistics of LDA. They are a checkpoint's `moments`."""
+"""The sufficient statistics of LDA. They are a `dinov2` checkpoint's `moments`."""
 
 import dataclasses
 from typing import Self
@@ -6,6 +6,11 @@ from typing import Self
 import numpy as np
 
 _BRIEF_SAMPLES = 3  # A phase that a video shows for this long counts by half.
+
+
+def balanced(members: np.ndarray) -> np.ndarray:
+    """One video's memberships [T, K] as weights, by which each of its phases counts about once."""
+    return members / (members.sum(axis=0) + _BRIEF_SAMPLES)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,8 +24,11 @@ class Moments:
     @classmethod
     def of(cls, rows: np.ndarray, labels: np.ndarray, phase_count: int) -> Self:
         """One video's: [T, C], [T]."""
-        members = labels[:, None] == np.arange(phase_count)
-        weights = members / (members.sum(axis=0) + _BRIEF_SAMPLES)
+        return cls.weighted(rows, balanced(labels[:, None] == np.arange(phase_count)))
+
+    @classmethod
+    def weighted(cls, rows: np.ndarray, weights: np.ndarray) -> Self:
+        """[T, C], and each sample's weight in each phase [T, K]."""
         scaled = rows * np.sqrt(weights.sum(axis=1, keepdims=True))
         return cls(weights.sum(axis=0), weights.T @ rows, scaled.T @ scaled)
 
@@ -39,6 +47,15 @@ class Moments:
     def scatter(self) -> np.ndarray:
         """The within-class scatter, [C, C]."""
         return self.squares - self.sums.T @ self.means
+
+    @property
+    def whitening(self) -> np.ndarray:
+        """[C, C], after which rows vary about their phase's mean with unit variance."""
+        size = len(self.squares)
+        # The floor matters only where a phase's frames are all alike.
+        floor = 1e-4 * np.trace(self.squares) / size + 1e-12
+        noise = (self.scatter + floor * np.eye(size)) / self.counts.sum()
+        return np.linalg.inv(np.linalg.cholesky(noise)).T
 
     def renamed(self, shared: np.ndarray) -> "Moments":
         """For other phases, given which old one is which new one: [K, K']."""

@@ -1,0 +1,140 @@
+"""Completes sparse labels, for any recipe's features.
+
+In each round, LDA on the other videos' labels gives a video's evidence of each phase, and its own
+boundaries move to where that evidence, its labels and the usual order and durations fit best.
+"""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+
+from ssst_jax.data.operation import Operation, Task
+from ssst_jax.labels.intervals import runs
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.runtime.errors import some
+from ssst_jax.runtime.processes import on_lead
+from ssst_jax.runtime.progress import note
+from ssst_jax.temporal import gaps, pca, soft_lda
+from ssst_jax.temporal.boundaries import Boundaries, Order, mean_segment
+
+_ROUNDS = 5
+_OWN_MEAN = 0.7  # The share of a video's mean that is taken off its features.
+
+
+def complete(
+    operations: Sequence[Operation], features: Callable[[], Iterable[np.ndarray]], task: Task
+) -> list[Operation]:
+    """The operations, with inferred labels in place of points and in the gaps between excerpts.
+
+    An interval is never changed, and an operation with nothing to infer is returned as it is.
+
+    Args:
+        operations: Training videos only. Those with whole labels help to align the rest.
+        features: Called if there is anything to infer. It gives each one's rows [T, D], or
+            [views T, D] with a sample's views together. They are read several times.
+        task: For the message.
+    """
+    if not any(gaps.to_infer(operation).any() for operation in operations):
+        return list(operations)
+    found = _inferred(operations, features())
+    completed = [
+        dataclasses.replace(op, labels=found[index], points=()) if index in found else op
+        for index, op in enumerate(operations)
+    ]
+    _report([(operations[index], completed[index]) for index in found], task)
+    return completed
+
+
+@on_lead  # Hosts might round differently.
+def _inferred(
+    operations: Sequence[Operation], features: Iterable[np.ndarray]
+) -> dict[int, np.ndarray]:
+    """The labels [T] of each operation that has any to infer, by index."""
+    normalizer = pca.fit_normalizer(features, next(iter(features)).shape[1])
+    rows = {
+        index: pca.whiten(normalizer, each.reshape(len(op.labels), -1, each.shape[1]).mean(axis=1))
+        for index, (op, each) in enumerate(zip(operations, features, strict=True))
+        if op.annotated
+    }
+    labels = _aligned([operations[index] for index in rows], [*rows.values()], normalizer["noise"])
+    return {
+        index: ids
+        for index, ids in zip(rows, labels, strict=True)
+        if not np.array_equal(ids, operations[index].labels)
+    }
+
+
+def _aligned(
+    operations: Sequence[Operation], rows: Sequence[np.ndarray], noise: np.ndarray
+) -> list[np.ndarray]:
+    """Each annotated operation's labels [T], from its whitened features [T, C]."""
+    phases = np.setdiff1d(np.concatenate([op.annotations for op in operations]), UNLABELLED)
+    videos = [_Video(*video, phases) for video in zip(operations, rows, strict=True)]
+    order = Order.of([video.ids for video in videos], len(phases))
+    for _ in range(_ROUNDS if len(phases) > 1 else 0):
+        log_lengths = _log_lengths([video.labels for video in videos], len(phases))
+        evidence = soft_lda.log_likelihoods([video.soft for video in videos], noise)
+        for video, each in zip(videos, evidence, strict=True):
+            video.update(each, log_lengths, order)
+    return [np.append(phases, UNLABELLED)[video.labels] for video in videos]
+
+
+class _Video:
+    """One operation, and what is believed of it so far. Its ids count the annotated phases only."""
+
+    def __init__(self, operation: Operation, rows: np.ndarray, phases: np.ndarray) -> None:
+        given, self.ids = (
+            np.where(ids == UNLABELLED, ids, np.searchsorted(phases, ids))
+            for ids in (operation.labels, operation.annotations)
+        )
+        self._inferred = gaps.to_infer(operation)
+        known = self._inferred | (given != UNLABELLED)
+        first, last = np.flatnonzero(known)[[0, -1]]
+        self._span = span = slice(first, last + 1)
+        self._boundaries = None
+        if self._inferred.any() and last > first:
+            self._boundaries = Boundaries(self.ids[span], given[span], rows[span], len(phases))
+        shares = _interpolated(self.ids, len(phases)) * known[:, None]
+        centred = rows - _OWN_MEAN * rows.mean(axis=0)
+        self.soft = soft_lda.SoftLabels(centred, shares, mean_segment(self.ids[span]))
+
+    @property
+    def labels(self) -> np.ndarray:
+        shares = self.soft.shares
+        return np.where(shares.any(axis=1), shares.argmax(axis=1), UNLABELLED)
+
+    def update(self, evidence: np.ndarray, log_lengths: np.ndarray, order: Order) -> None:
+        if self._boundaries:
+            found = self._boundaries.posteriors(evidence[self._span], log_lengths, order)
+            shares = self.soft.shares.copy()
+            shares[self._inferred] = found[self._inferred[self._span]]
+            self.soft = soft_lda.SoftLabels(self.soft.rows, shares, self.soft.segment)
+
+
+def _interpolated(ids: np.ndarray, count: int) -> np.ndarray:
+    """Shares [T, K] in which each label fades into the next."""
+    times, known = np.arange(len(ids)), np.flatnonzero(ids != UNLABELLED)
+    return np.transpose([np.interp(times, known, ids[known] == phase) for phase in range(count)])
+
+
+def _log_lengths(labels: Sequence[np.ndarray], count: int) -> np.ndarray:
+    """Each phase's mean log-length [K], with one typical segment counted in."""
+    starts, ends, phases = np.transpose([r for ids in labels for r in runs(ids) if r[2] >= 0])
+    logs = np.log(ends - starts)
+    return (np.bincount(phases, logs, count) + logs.mean()) / (np.bincount(phases, None, count) + 1)
+
+
+def _report(changed: Sequence[tuple[Operation, Operation]], task: Task) -> None:
+    samples = sum(np.sum(old.labels != new.labels) for old, new in changed)
+    note(
+        f"Inferred {samples / task.fps / 60:.1f} minutes of labels from the points or excerpts of "
+        f"{some(old.name for old, _ in changed)}."
+    )
+    if misplaced := some(
+        f"{task.phases[phase]} at {sample / task.fps:g} s of {old.name}"
+        for old, new in changed
+        for sample, phase in old.points
+        if new.labels[sample] != phase
+    ):
+        note(f"Passed over points that look misplaced, and are worth checking: {misplaced}.")
