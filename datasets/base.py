@@ -152,6 +152,8 @@ class PhaseBuilder(BuildReader):
                 raise self._not_opened
             self.preparation = self._read_source(source.expanduser())
             self._arguments |= {"source": source}
+            for message in self.notes:  # TFDS is the caller, and would not show them.
+                note(message)
         if self.preparation:
             self._open(self.preparation.task, UNPREPARED)
             self._open(self._task, self.preparation.run(self._write_info, as_default))
@@ -195,8 +197,6 @@ class PhaseBuilder(BuildReader):
         recordings = self._find_recordings(source, archives.list_source(source, root))
         if settings.image_fps:
             recordings = [dataclasses.replace(r, image_fps=settings.image_fps) for r in recordings]
-        for message in self.notes:
-            note(message)
         names = [recording.name for recording in recordings]
         apart = label_folder.read(settings.labels, names) if settings.labels else {}
         read = {

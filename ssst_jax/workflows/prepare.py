@@ -7,6 +7,7 @@ from ssst_datasets import archives, registry
 from ssst_jax.data.builds import prepared
 from ssst_jax.data.builds.data_dir import data_root
 from ssst_jax.data.config import DataConfig
+from ssst_jax.runtime.progress import note
 from ssst_jax.workflows import corrections
 
 if TYPE_CHECKING:
@@ -27,6 +28,8 @@ def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedDat
 def _build(dataset: str, config: DataConfig, as_default: bool) -> str:
     """Returns the build's folder."""
     made = builder(dataset, config)
+    for message in made.notes:
+        note(message)
     made.download_and_prepare(as_default=as_default)
     return made.data_dir
 
