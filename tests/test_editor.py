@@ -1,12 +1,14 @@
-"""The review page, in real browsers."""
+"""The review page and `ssst label`, in real browsers."""
 
 import shutil
+import urllib.parse
 
 import numpy as np
 import pytest
 from browser_helpers import TABLET, eventually
-from helpers import coloured_frames, write_video
+from helpers import PHASES, coloured_frames, write_dinov2, write_video
 from selenium.webdriver import Keys
+from studio_helpers import serving
 
 import ssst_jax
 from ssst_jax.labels import registry
@@ -111,3 +113,56 @@ def test_another_video_is_never_played_in_silence(tab, source, tmp_path):
     eventually(lambda: tab.each("#trouble", "e.hidden")[0])
     assert tab.video_time() == pytest.approx(36, abs=0.2)
     assert tab.find("#change").is_displayed()
+
+
+def test_a_newcomer_goes_from_raw_videos_to_a_proposal_by_keys_alone(tab, source, tmp_path):
+    frames = coloured_frames(np.arange(30) // 10, seed=0, size=48)
+    write_video(tmp_path / "in/a.avi", frames, 1, "mpeg4")
+    shutil.copy(source / "b.mp4", tmp_path / "in")
+    with serving(tmp_path / "in", tmp_path, write_dinov2(tmp_path / "encoder")) as client:
+        tab.open(client.address)
+        tab.press(*(name + Keys.ENTER for name in (*PHASES, "")))
+        eventually(lambda: tab.each("#suggestion a", "e.matches(':focus')")[0])
+        tab.press(Keys.ENTER)
+        tab.wait_for("#time", "0:00 / 0:30")
+        tab.video_time()
+        tab.press("1", RIGHT, "2")
+        tab.tab_to("#next")
+        tab.press(Keys.ENTER)
+        tab.wait_for("dialog[open]", "Does cut last until 0:30?")
+        tab.press(Keys.ESCAPE, RIGHT, "3", Keys.END, Keys.ENTER)
+        tab.wait_for("h1", "b")
+        assert (tmp_path / "in/a.csv").read_text("utf-8-sig").splitlines()[1:] == [
+            "0,10,open,marked",
+            "10,20,cut,marked",
+            "20,30,close,marked",
+        ]
+        eventually(lambda: tab.texts("#segments .proposed"))
+        assert not (tmp_path / "in/b.csv").exists()
+        tab.press((SHIFT, "a"))
+        tab.wait_for("#saved", "Saved")
+        assert "accepted" in (tmp_path / "in/b.csv").read_text("utf-8")
+        client.save(1, [(0, 7, 2)])  # As another tab would.
+        eventually(lambda: labelled(tab) == ["0:00 – 0:07"])
+        tab.open("about:blank")
+
+
+def test_edits_outlast_a_stopped_server_and_never_overwrite_others(tab, source, tmp_path):
+    (tmp_path / "in").mkdir()
+    shutil.copy(source / "a.mp4", tmp_path / "in")
+    with serving(tmp_path / "in", tmp_path, phases=PHASES) as client:
+        tab.open(f"{client.address}video0")
+        tab.video_time()
+    tab.press("2")
+    tab.wait_for("#saved", "Not saved")
+    port = urllib.parse.urlsplit(client.address).port
+    with serving(tmp_path / "in", tmp_path, port=port, token="new") as client:
+        tab.open(f"{client.address}video0")
+        tab.wait_for("#saved", "Saved")
+    tab.press(RIGHT, "3")
+    (tmp_path / "in/a.csv").write_text("start,end,phase\n0,30,open\n")
+    with serving(tmp_path / "in", tmp_path, port=port, token="new"):
+        tab.wait_for("dialog[open]", "changed in another tab or program")
+        tab.press(Keys.ENTER)
+        eventually(lambda: labelled(tab) == ["0:00 – 0:30"])
+        tab.open("about:blank")

@@ -13,6 +13,7 @@ from ssst_jax.runtime.errors import Stopped, UserError, explained
 
 COMMANDS = (
     "demo",
+    "label",
     "prepare",
     "train",
     "evaluate",

@@ -70,11 +70,14 @@ def train_on_source(
 
         settings, source = adapted(init_from, settings, source)
     config = registry.configure(settings)  # Before the slow imports.
+    from ssst_jax.data.sources import label_folder
     from ssst_jax.store.workdir import Workdir
     from ssst_jax.training import hosts
     from ssst_jax.workflows.prepare import prepare
     from ssst_jax.workflows.train import train
 
+    if source.source and not source.labels:
+        source = dataclasses.replace(source, labels=label_folder.saved_in(workdir))
     data = prepare(source)
     with hosts.joined(cluster):
         return train(Workdir(workdir), data, config, test_videos, stage, (), init_from, group_by)

@@ -10,7 +10,7 @@ from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.files import write_json
 
 TFDS_VERSION = "1.0.0"  # Of the examples' features.
-SOURCE_CACHE = "source_cache"
+SOURCE_CACHE, FEATURE_CACHE = "source_cache", "feature_cache"
 TFRECORD_MARK = "_tfrecord"  # Ends the config name of a build's copy for TensorFlow.
 
 

@@ -46,7 +46,7 @@ class PreparedData:
             self._shards[shard.entry.name].append(shard)
         # Builds in one data folder share features. A build that was copied out keeps its own.
         self._root = _data_root(self.folder)
-        cache = str((self._root or self.folder) / "feature_cache")
+        cache = str((self._root or self.folder) / data_dir.FEATURE_CACHE)
         self.operations: list[Operation] = []
         for entry in stored.entries:
             jpegs = functools.partial(self._jpegs, entry.name)

@@ -1,5 +1,6 @@
 """`--labels`: a folder of label files that stand in for those of a source that is left as it is."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,6 +8,12 @@ from ssst_jax.data.sources.listing import list_files, plain_name
 from ssst_jax.labels import registry
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.runtime.errors import UserError
+
+IN_WORKDIR = "saved_labels"  # Where `ssst label` keeps the tables that cannot go into the source.
+
+
+def saved_in(workdir: os.PathLike[str]) -> Path | None:
+    return folder if (folder := Path(workdir, IN_WORKDIR)).is_dir() else None
 
 
 def read(folder: Path, recordings: Iterable[str]) -> dict[str, Annotations | None]:

@@ -51,21 +51,21 @@ def doubts(timeline: Timeline) -> list[Doubt]:
 
 
 def proposal(prediction: Prediction) -> dict[str, Any]:
-    """A prediction as the editor draws it, with times as a table holds them."""
+    """A prediction as the editor draws it."""
     timeline = prediction.timeline
-
-    def span(start: float, end: float) -> dict[str, float]:
-        return {"start": rounded(start), "end": rounded(min(end, prediction.seconds))}
-
     return {
-        "segments": [
-            {**span(start, end), "phase": timeline.names.index(name)}
-            for start, end, name in timeline.intervals()
-        ],
+        "segments": segments(prediction),
         "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
-        "moments": [doubt._asdict() | span(doubt.start, doubt.end) for doubt in doubts(timeline)],
-        "unfamiliar": [span(*stretch) for stretch in timeline.unfamiliar_intervals()],
+        "moments": [d._asdict() | _span(d.start, d.end, prediction) for d in doubts(timeline)],
+        "unfamiliar": [_span(*stretch, prediction) for stretch in timeline.unfamiliar_intervals()],
     }
+
+
+def segments(prediction: Prediction) -> list[dict[str, float]]:
+    return [
+        {**_span(start, end, prediction), "phase": prediction.timeline.names.index(name)}
+        for start, end, name in prediction.intervals()
+    ]
 
 
 def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: bool) -> str:
@@ -89,3 +89,7 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
 def rounded(seconds: float) -> float:
     """Down to the millisecond, which keeps each sample on its own side of a boundary."""
     return math.floor(1000 * seconds + 1e-4) / 1000
+
+
+def _span(start: float, end: float, prediction: Prediction) -> dict[str, float]:
+    return {"start": rounded(start), "end": rounded(min(end, prediction.seconds))}

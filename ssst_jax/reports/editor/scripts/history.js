@@ -13,6 +13,11 @@ export function commit(labels, description) {
   say(description);
 }
 
+/** The labels are about to be replaced by someone else's. */
+export function forget() {
+  past.length = future.length = 0;
+}
+
 export const undo = () => travel(past, future, "Undone");
 export const redo = () => travel(future, past, "Redone");
 

@@ -1,0 +1,1 @@
+"""The server behind `ssst label`, and the work that goes on behind it."""

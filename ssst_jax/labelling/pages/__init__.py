@@ -1,0 +1,1 @@
+"""The overview, and the scripts that join the editor to the server."""

@@ -1,0 +1,137 @@
+"""What the page and the background work share: the cases, the phases and the video in view."""
+
+import contextlib
+import dataclasses
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ssst_datasets.preparation import Preparation
+from ssst_jax.data import groups
+from ssst_jax.data.builds.data_dir import FEATURE_CACHE
+from ssst_jax.data.operation import Operation
+from ssst_jax.data.sources import label_folder
+from ssst_jax.labelling import marks
+from ssst_jax.labelling.case import Case, Conflict
+from ssst_jax.labelling.marks import Marks
+from ssst_jax.labelling.table_file import TableFile
+from ssst_jax.labels import registry, timing
+from ssst_jax.labels.phases import UNLABELLED, Phases, is_blank, parse_phases
+from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import write_json
+
+_PHASES = "phases.json"
+
+
+def named_phases(workdir: Path) -> Phases:
+    """Those that were last named in this workdir."""
+    if not (path := workdir / _PHASES).exists():
+        return ()
+    with contextlib.suppress(ValueError, TypeError, UserError):
+        return _checked(json.loads(path.read_text("utf-8")))
+    raise UserError(f"{path}: it is not a list of phases. Delete it, or choose another --workdir.")
+
+
+class Project:
+    def __init__(
+        self, source: Preparation, workdir: Path, source_is_ours: bool, group_by: str | None
+    ) -> None:
+        """`source_is_ours` says whether tables may be written into a folder of this layout."""
+        self.source, self.workdir = source, workdir
+        self.fps, self.phases = source.task.fps, source.task.phases
+        self.elsewhere = workdir / label_folder.IN_WORKDIR
+        self.cases = [
+            Case(recording, TableFile.of(recording, self.elsewhere, source_is_ours), self._parse)
+            for recording in source.recordings
+        ]
+        for case in self.cases:
+            case.decoded = source.cache.decoded.get(case.name)
+        self.in_view: Case | None = None
+        bare = [
+            Operation(r.name, np.zeros(0), "", list, group=r.group, surgeon=r.surgeon)
+            for r in source.recordings
+        ]
+        self._grouped = dict(zip(self.cases, groups.assign(bare, group_by), strict=True))
+
+    @property
+    def saves(self) -> int:
+        return sum(case.saves for case in self.cases)
+
+    def operation(self, case: Case) -> Operation:
+        """A decoded recording as `train` will see it, less its labels."""
+        assert case.decoded
+        frames, cache = case.decoded.frames, str(self.source.cache.root / FEATURE_CACHE)
+        labels = np.full(frames.samples, UNLABELLED)
+        return dataclasses.replace(
+            self._grouped[case], labels=labels, digest=frames.digest, feature_cache=cache
+        )
+
+    def marks(self, case: Case) -> Marks:
+        """None count while a table cannot be read. The case's own page says why."""
+        with contextlib.suppress(UserError, OSError):
+            return case.labels()[1] or ()
+        return ()
+
+    def by_urgency(self) -> list[Case]:
+        """The one in view, then those with labels, then the rest."""
+        return sorted(self.cases, key=lambda c: (c is not self.in_view, not self._has_table(c)))
+
+    def name_phases(self, names: Sequence[str], former: Sequence[str | None]) -> None:
+        """Gives the phases these names, in this order. `former` has what each was called."""
+        phases = _checked([" ".join(name.split()) for name in names])
+        renamed = {old: new for old, new in zip(former, phases, strict=True) if old}
+        if blank := some(name for name in phases if is_blank(name) and name not in self.phases):
+            raise UserError(f"In a table, {blank} means no label. Choose another name.")
+        changed = {}
+        for case in self.cases:
+            revision, found = case.labels()
+            used = {mark.phase for mark in found or ()} if found is not None else set(self.phases)
+            if lost := some(sorted(used - renamed.keys())):
+                raise UserError(f"{case.name} has labels of {lost}. Relabel those first.")
+            if any(renamed[name] != name for name in used):
+                if not (found and case.seconds):
+                    raise UserError(f"Wait until {case.name} is prepared, then rename it again.")
+                labels = tuple(mark._replace(phase=renamed[mark.phase]) for mark in found)
+                changed[case] = labels, case.seconds, revision
+        for case, arguments in changed.items():
+            case.save(*arguments)
+        self.keep_phases(phases)
+
+    def check_phases(self, labels: Marks) -> None:
+        if gone := some({mark.phase for mark in labels}.difference(self.phases)):
+            raise Conflict(f"The phase {gone} has been renamed or removed in another tab.")
+
+    def keep_phases(self, phases: Phases) -> None:
+        write_json(self.workdir / _PHASES, phases)
+        self.phases = phases
+
+    def _has_table(self, case: Case) -> bool:
+        return bool(case.recording.labels) or case.file.path.exists()
+
+    def _parse(self, case: Case, content: bytes | None) -> Marks | None:
+        labels, file = self.source.labels, case.file
+        if content is None:  # Nothing has been saved, or all that was has been deleted.
+            brought = file.overrides or (file.supersedes and file.supersedes.exists())
+            annotations = labels.annotations.get(case.name) if brought else None
+        else:
+            annotations = registry.read(str(file.path), content) if content else None
+        if annotations is None:
+            return ()
+        if case.decoded and not marks.is_ours(content or b""):
+            clock = case.decoded.clock
+            intervals = labels.fitted(annotations, self.phases, case.recording, clock, self.fps)
+        elif annotations.in_frames or annotations.as_frames:
+            return None
+        else:
+            intervals = timing.to_intervals(annotations, self.phases, lambda seconds: seconds)
+        return marks.from_intervals(intervals, self.phases, content or b"")
+
+
+def _checked(names: Sequence[str]) -> Phases:
+    """They must suit `--phases`, by which the final model is given them."""
+    with contextlib.suppress(UserError):
+        if (phases := parse_phases(",".join(names))) == tuple(names):
+            return phases
+    raise UserError("Give two or more phases, each with a name of its own, and with no comma.")

@@ -1,0 +1,103 @@
+"""The closed-form part of the `dinov2` recipe, refitted in memory: LDA, self-training and the HMM.
+
+This is the only file of the package that knows the recipe.
+"""
+
+import dataclasses
+import functools
+import types
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from ssst_jax.data.operation import Operation
+from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.recipes.dinov2 import predictor, self_training
+from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
+from ssst_jax.recipes.dinov2.folds import calibration_folds
+from ssst_jax.recipes.dinov2.lda import Head, Lda
+from ssst_jax.temporal import chunks, hmm, pca
+from ssst_jax.temporal.prior import Prior
+
+_CONFIG = Dinov2Config()
+_RECORD: Any = types.SimpleNamespace(settings=_CONFIG.values(), constants=predictor.CONSTANTS)
+_MOST_UNLABELLED = 8  # Videos that self-training reads, so that a refit stays quick.
+
+_featurize = jax.jit(featurize)
+
+
+class Featurizer:
+    """From the encoder's features to what LDA reads. It needs no labels."""
+
+    def __init__(self, features: Sequence[np.ndarray]) -> None:
+        normalizer = pca.fit_normalizer(features, features[0].shape[1])
+        self.noise, self._params = normalizer["noise"], jax.device_put({"normalizer": normalizer})
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """One video's [T, D] -> [T, C]."""
+        advance = functools.partial(_featurize, self._params, _CONFIG.own_look)
+        return chunks.scan(advance, initial_mean(self._params), features)
+
+
+@dataclasses.dataclass(frozen=True)
+class QuickModel:
+    head: Head
+    prior: Prior
+
+    @classmethod
+    def fit(
+        cls,
+        operations: Sequence[Operation],
+        rows_of: Callable[[Operation], np.ndarray],
+        noise: np.ndarray,
+        count: int,
+    ) -> Self | None:
+        """From each video's rows [T, C], for `count` phases. None until two of them have labels."""
+        teachers = _teachers(operations, count)
+        if _phases_in(teachers) < 2:
+            return None
+        own = [rows_of(operation) for operation in teachers]
+        labels = [operation.annotations for operation in teachers]
+        lda = Lda(own, labels, calibration_folds(teachers, tuned=False), count, noise)
+        rest = [operation for operation in operations if operation not in teachers]
+        others = [rows_of(operation) for operation in rest[:_MOST_UNLABELLED]]
+        return cls(*self_training.fit(lda, lda.moments * 0, labels, others, _RECORD))
+
+    def propose(self, rows: np.ndarray, marked: np.ndarray | None = None) -> np.ndarray:
+        """Offline probabilities [T, K], which keep to the phases that are `marked` [T]."""
+        marked = np.full(len(rows), UNLABELLED) if marked is None else marked
+        inputs = np.column_stack([rows @ self.head.kernel + self.head.bias, marked])
+        advance, start = functools.partial(_filter, self.prior), hmm.initial_state(self.prior)
+        filtered = chunks.scan(advance, start, inputs.astype(np.float32))
+        probabilities, known = hmm.smooth(self.prior, filtered), marked != UNLABELLED
+        probabilities[known] = np.eye(probabilities.shape[1])[marked[known]]
+        return probabilities
+
+
+@jax.jit
+def _filter(prior: Prior, state: hmm.State, inputs: jax.Array) -> tuple[hmm.State, hmm.Filtered]:
+    """The HMM's forward pass over emissions, each followed by its marked phase: [T, E + 1]."""
+    constants = hmm.Constants(**_RECORD.constants["hmm"])
+
+    def step(last: hmm.State, row: jax.Array) -> tuple[hmm.State, hmm.Filtered]:
+        state, filtered = hmm.filter(constants, prior, last, row[None, :-1])
+        marked = (jnp.arange(len(prior.start)) == row[-1]) & (state.probabilities > 0)
+        known = jnp.where(marked.any(), marked, state.probabilities)
+        return state._replace(probabilities=known), hmm.Filtered(known, filtered.entered[0])
+
+    return jax.lax.scan(step, state, inputs)
+
+
+def _teachers(operations: Sequence[Operation], count: int) -> list[Operation]:
+    """Points in a few phases only correct a proposal: they say little of the time between them."""
+    annotated = [operation for operation in operations if operation.annotated]
+    telling = [op for op in annotated if op.labelled or 2 * _phases_in([op]) > count]
+    return telling if _phases_in(telling) > 1 else annotated
+
+
+def _phases_in(operations: Sequence[Operation]) -> int:
+    return len({phase for op in operations for phase in op.annotations.tolist()} - {UNLABELLED})
