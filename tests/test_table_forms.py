@@ -124,6 +124,7 @@ W = [(0, 5, "a"), (5, 20, "b")]
 ROWS = [row.split(",") for row in CLEAN.splitlines()]
 FOR_ALL = [
     {"all.csv": LONG},
+    {"all.csv": LONG.replace("video", "ID").replace("w.mp4", "W", 1)},
     {"all.csv": LONG, "v.csv": CLEAN},
     {"v.csv": LONG, "w.csv": LONG},
     {"all.csv": "Case;Phase;Start\nV;a;0\n;b;10\n\nC:\\ops\\w.MP4;a;0\n;b;5"},

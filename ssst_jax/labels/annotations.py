@@ -139,10 +139,17 @@ class Annotations:
         for index in np.flatnonzero(spans.start[1:] < spans.end[:-1])[:1]:
             before, span = spans[index : index + 2]
             first = self.origin or 0
+            again = span.name == before.name and not (self.video or self.from_tool)
+            several = " If there are several videos, add a column 'video'." if again else ""
+            if self.from_tool and self.in_frames:  # Tools differ in how they number frames.
+                raise UserError(
+                    f"{self.place_of(span)}: {span.name[:60]!r} and {before.name[:60]!r} overlap "
+                    f"near frame {span.start:.0f}. Give each moment one phase."
+                )
             raise UserError(
                 f"{self.place_of(span)}: it starts at {span.start + first:g}, but {self.item} "
                 f"{before.row} lasts until {before.end:g}, so {before.name[:60]!r} and "
-                f"{span.name[:60]!r} overlap. Give each moment one phase."
+                f"{span.name[:60]!r} overlap. Give each moment one phase.{several}"
             )
 
 

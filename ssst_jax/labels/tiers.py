@@ -34,7 +34,7 @@ def choose(
     """The checked tier that holds the truth, or the prediction. `wanted` is `--tier`."""
     found = _side(tiers, as_prediction)
     if wanted:
-        named = [tier for tier in (found if as_prediction else tiers) if _answers(tier, wanted)]
+        named = _named(found if as_prediction else tiers, wanted)
         # A plain table needs no choosing, and nor does a prediction with one tier.
         if not named and not as_prediction and any(tier.from_tool for tier in tiers):
             raise UserError(f"{file}: it has no tier {wanted!r}. {_choices(tiers)}")
@@ -63,18 +63,26 @@ def _side(tiers: Sequence[Annotations], as_prediction: bool) -> list[Annotations
     return found or ([] if as_prediction else usual)
 
 
-def _answers(tier: Annotations, wanted: str) -> bool:
-    """Whether a tier has that name, or all the names that slashes part."""
-    names = {name_key(part) for name in tier.tier_names for part in name.split("/")}
-    return set(map(name_key, wanted.split("/"))) <= names
+def _named(tiers: Sequence[Annotations], wanted: str) -> list[Annotations]:
+    """The tiers whose own name that is, or else that have all the names that slashes part."""
+    keys = _keys([wanted])
+    own = [tier for tier in tiers if _keys(tier.tier_names[:1]) == keys]
+    return own or [tier for tier in tiers if keys <= _keys(tier.tier_names)]
+
+
+def _keys(names: Sequence[str]) -> set[str]:
+    return {name_key(part) for name in names for part in name.split("/")}
 
 
 def _choices(tiers: Sequence[Annotations]) -> str:
-    """The values of `--tier` that tell the tiers apart."""
-    shared = set.intersection(*(set(tier.tier_names) for tier in tiers))
-    values = [
-        "/".join([name for name in tier.tier_names if name not in shared] or tier.tier_names[:1])
-        for tier in tiers
-    ]
-    flags = dict.fromkeys(f"--tier={shlex.quote(value)}" for value in values if value)
+    """The shortest values of `--tier` that tell the tiers apart."""
+    listed = tiers[: _MOST_LISTED + 1]
+    shared = set.intersection(*(set(tier.tier_names) for tier in listed))
+
+    def value(tier: Annotations) -> str:
+        names = [name for name in tier.tier_names if name not in shared] or tier.tier_names[:1]
+        values = ["/".join(names[:count]) for count in range(1, len(names) + 1)]
+        return min(values, key=lambda each: len(_named(listed, each)), default="")
+
+    flags = dict.fromkeys(f"--tier={shlex.quote(each)}" for each in map(value, listed) if each)
     return f"To choose, give one of: {some(flags, _MOST_LISTED)}." if flags else ""

@@ -25,7 +25,7 @@ class _Event:
 
 
 def is_header(row: list[str]) -> bool:
-    if not any("behavior" in cell.casefold() for cell in row):
+    if "behavior" not in "".join(row).casefold():
         return False
     keys = set(map(heading_key, row))
     return "behavior" in keys and (

@@ -23,6 +23,7 @@ _HEADINGS = (
     re.compile(rf"(?P<name>.*[a-z])(?=[A-Z])(?i:{_ROLE}(?P<unit>{_UNIT}))\W*"),
     re.compile(rf"{_ROLE}(?P<unit>)[\W_]+(?:of\s+)?(?P<name>.+)", re.IGNORECASE),
 )
+_START = re.compile("start|begin|onset", re.IGNORECASE)
 _ROLES = {"begin": "start", "onset": "start", "stop": "end", "finish": "end"}
 _WHOLE = re.compile(r"(of)?(the)?(video|recording|operation|surgery|procedure|case|total)?")
 _CLOSE = re.compile(rf"{_WHOLE.pattern}(end|length|duration|time)?{_WHOLE.pattern}")
@@ -49,7 +50,7 @@ class Header:
 def find_header(top: list[list[str]]) -> Header | None:
     """A row of headings such as `Preparation start`, or of `start` and `end` below the names."""
     for number, row in enumerate(top, start=1):
-        if len(row) < 2:
+        if len(_START.findall(" ".join(row))) < 2 or len(row) < 2:
             continue
         if any(map(is_phase_heading, row)):
             return None
@@ -61,7 +62,7 @@ def find_header(top: list[list[str]]) -> Header | None:
 def find_names_alone(file: str, top: list[list[str]]) -> Header | None:
     """A header of bare names above clock times, which are starts if each row starts at 0:00."""
     for number, row in enumerate(top, start=1):
-        if (video := video_column(row, [])) is None:
+        if len(row) < 3 or (video := video_column(row, [])) is None:
             continue
         below = [cells for cells in top[number:] if "".join(cells).strip()]
         columns = dict(enumerate(itertools.zip_longest(*below, fillvalue="")))

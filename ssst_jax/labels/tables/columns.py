@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import re
 
 from ssst_jax.labels.frames import IMAGE_SUFFIXES, split_image_name
@@ -34,6 +35,7 @@ _VIDEOS = (
     rf"patient{_ID}?",
 )
 _VIDEO_IF_FIRST = r"operation|surgery|procedure"  # Elsewhere, these may say what is being done.
+_VIDEO_OR_ROW = rf"{_ID}|(?:op|subject|study|clip|session){_ID}?"  # These may only name each row.
 _RATER = rf"(?:annotator|rater|coder|labell?er|observer|level|tier|track){_ID}?"
 _LEVEL = r"(?:step|stage|task|gesture|action|activity|subphase)s?(?:id|name|label)?"
 _DURATION = rf"(?:duration|length){_UNITS}"
@@ -107,7 +109,9 @@ def video_column(header: list[str], top: list[list[str]]) -> int | None:
     """The column that names each row's video, given the first rows below the header."""
     keys = {x: heading_key(h) for x, h in enumerate(header) if not _is_image(_first_cell(top, x))}
     found = [x for pattern in _VIDEOS for x, key in keys.items() if re.fullmatch(pattern, key)]
-    return next(iter(found), 0 if re.fullmatch(_VIDEO_IF_FIRST, keys.get(0, "")) else None)
+    firsts = [row[0].strip() for row in top if row and row[0].strip()]
+    vague = re.fullmatch(_VIDEO_OR_ROW, keys.get(0, "")) and 0 < len(set(firsts)) <= len(firsts) / 2
+    return next(iter(found), 0 if vague or re.fullmatch(_VIDEO_IF_FIRST, keys.get(0, "")) else None)
 
 
 def rater_column(header: list[str]) -> int | None:
@@ -128,6 +132,7 @@ def _gives_units(columns: Columns, row: list[str]) -> bool:
     return not named and all(re.fullmatch(unit, key) for key in timed)
 
 
+@functools.lru_cache(maxsize=1024)
 def heading_key(heading: str) -> str:
     return re.sub(r"[\W_]", "", name_key(heading))
 

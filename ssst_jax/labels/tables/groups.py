@@ -1,12 +1,16 @@
 """Parts a table's rows by their video, and by their rater or level."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from ssst_jax.labels.tables.cells import Cells, TextColumn
 from ssst_jax.labels.tables.columns import Columns
+from ssst_jax.labels.video_names import place_of
 from ssst_jax.runtime.errors import UserError
+
+_SUMMARY = re.compile(r"(grand )?total:?|sum|mean|average|median|sd|min|max", re.IGNORECASE)
 
 
 def split(file: str, columns: Columns, cells: Cells) -> Iterator[tuple[str, str, Cells]]:
@@ -15,6 +19,8 @@ def split(file: str, columns: Columns, cells: Cells) -> Iterator[tuple[str, str,
     if videos and len(videos.codes) > 1 and videos.codes.get("") == 0:
         raise UserError(f"{file}, row {cells.rows[0]}: it names no video. Fill that in.")
     for video, own in _by(videos, cells, fill_down=True):
+        if own is not cells and _SUMMARY.fullmatch(video):
+            continue
         if columns.image_names:  # A listing puts 10 before 2.
             own = own.select(np.argsort(own.times[0], stable=True))
         # Raters who took turns made one timeline.
@@ -27,7 +33,9 @@ def _by(keys: TextColumn | None, cells: Cells, fill_down: bool) -> Iterator[tupl
     if keys is None or len(names) == 1:
         yield names[0], cells
         return
-    codes = keys.row_codes()
+    spellings: dict[str, int] = {}  # `Case7` and `case7.mp4` are one.
+    same = [spellings.setdefault(str(place_of(name)).casefold(), n) for n, name in enumerate(names)]
+    codes = np.array(same)[keys.row_codes()]
     if fill_down:  # People name a case in its first row only.
         named = codes != keys.codes.get("", -1)
         codes = codes[np.maximum.accumulate(np.where(named, np.arange(len(codes)), 0))]
