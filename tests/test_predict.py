@@ -98,6 +98,18 @@ def test_the_challenge_file_follows_a_label_file(predict, source, tmp_path, tabl
     assert frames.tolist() == list(table or range(144))
 
 
+def test_predictions_are_corrected_in_annotation_tools(predict, source, tmp_path):
+    predict(source / "c.mp4", "--elan", "--label_studio")
+    out = tmp_path / "out"
+    said = ssst_jax.read_labels(out / "c_pred.csv").intervals()
+    assert ssst_jax.read_labels(out / "c_pred.eaf").intervals() == said
+    assert ssst_jax.score(out / "c_pred.csv", out / "c_pred.json")["strict"]["edit"]["mean"] == 100
+    assert 'frameRate="$frameRate"' in (out / "label_studio.xml").read_text()
+    (out / "c_pred.eaf").write_text(edited := (out / "c_pred.eaf").read_text().replace("cut", "x"))
+    assert "c_pred.eaf: it was edited" in predict(source / "c.mp4", "--elan", fails=True)
+    assert (out / "c_pred.eaf").read_text() == edited
+
+
 def test_challenge_rows_change_phase_on_the_frame_that_starts_a_sample():
     timeline = ssst_jax.Timeline(("a", "b"), 1.0, np.eye(2)[np.arange(1001) % 2])
     text = "".join(tables.challenge(Prediction("v", timeline, Clock(1000.04, 25_001))))

@@ -7,6 +7,7 @@ import pytest
 import tool_helpers as tools
 from label_helpers import saved, workbook_of
 
+import ssst_jax
 from ssst_jax.data.sources.labelling import SourceLabels
 from ssst_jax.data.sources.listing import list_files
 from ssst_jax.data.sources.recordings import find_recordings
@@ -24,12 +25,16 @@ EXPECTED = {"v": HALVES, "w": [0] * 5 + [1] * 15}
 EMPTY = {"v.mp4": "", "w.mp4": ""}
 
 
-def labelled(folder, files, label_fps=None, tier=None):
-    """Each recording's phase at each second, were it 20 s at 25 fps."""
+def written(folder, files):
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    recordings, _ = find_recordings(list_files(folder))
+    return folder
+
+
+def labelled(folder, files, label_fps=None, tier=None):
+    """Each recording's phase at each second, were it 20 s at 25 fps."""
+    recordings, _ = find_recordings(list_files(written(folder, files)))
     read = {r.name: r.labels.read_labels(tier=tier) for r in recordings if r.labels}
     labels, clock = SourceLabels(read, PHASES, label_fps), Clock(20, round(20 * (label_fps or 25)))
     return {r.name: labels.ids(r, clock, 20, 1).tolist() for r in recordings if r.labels}
@@ -92,7 +97,7 @@ def test_ntsc_timecodes_run_slow_unless_they_drop_frames(mark, seconds):
         ("case,a,b\nv,0:10,0:12", "starts, ends or durations.*'a start'"),
         ("case,a start,a end,b start,b end\nv,0,10,10,", "row 2: '' is not a time"),
         ("case,a start,b start\nv,0,?", "row 2: '\\?' is not a time"),
-        ("video,start,phase\nx,0,a\ny,0,a", "named after one video, but labels 'x', 'y'"),
+        ("video,start,phase\nx,0,a\ny,0,a", "labels 'x', 'y', and not 'v'"),
     ],
     ids=lambda text: text[:24],
 )
@@ -124,7 +129,8 @@ W = [(0, 5, "a"), (5, 20, "b")]
 ROWS = [row.split(",") for row in CLEAN.splitlines()]
 FOR_ALL = [
     {"all.csv": LONG},
-    {"all.csv": LONG.replace("video", "ID").replace("w.mp4", "W", 1)},
+    {"all.csv": LONG.replace("video", "ID")},
+    {"all.csv": LONG.replace("w.mp4", "W", 1)},
     {"all.csv": LONG, "v.csv": CLEAN},
     {"v.csv": LONG, "w.csv": LONG},
     {"all.csv": "Case;Phase;Start\nV;a;0\n;b;10\n\nC:\\ops\\w.MP4;a;0\n;b;5"},
@@ -144,7 +150,26 @@ FOR_ALL = [
 
 @pytest.mark.parametrize("files", FOR_ALL, ids=lambda files: "+".join(files))
 def test_files_that_name_their_videos(tmp_path, files):
-    assert labelled(tmp_path, EMPTY | files, label_fps=25) == EXPECTED
+    assert labelled(tmp_path / "truth", EMPTY | files, label_fps=25) == EXPECTED
+    halves = {"v_pred.csv": CLEAN, "w_pred.csv": CLEAN, "scores.json": "{}"}
+    assert accuracies(tmp_path / "truth", written(tmp_path / "pred", halves)) == [100, 75]
+
+
+def accuracies(truth, pred, **options):
+    scores = ssst_jax.score(truth, pred, label_fps=25, **options)
+    return [value for _, value in sorted(scores["strict"]["accuracy"]["per_video"].items())]
+
+
+def test_both_sides_of_a_score_may_be_one_file(tmp_path):
+    halves = LONG.replace("0:05", "0:10")
+    files = {"all.csv": LONG, "all_pred.csv": halves, "x.eaf": tools.elan({"a": W, "b": SEGMENTS})}
+    truth, pred, tiers = (written(tmp_path, files) / name for name in files)
+    assert accuracies(truth, pred) == [100, 75]
+    assert accuracies(tiers, pred, tier="a") == [75]
+    assert ssst_jax.read_labels(truth, video="w").intervals() == W
+    pred.write_text(halves.replace("0:10,a", "ten,a"))
+    with pytest.raises(UserError, match=r"all_pred\.csv, row 4: 'ten'"):
+        accuracies(truth, pred)
 
 
 @pytest.mark.parametrize(

@@ -19,6 +19,8 @@ _SWITCHES = {
     "offline": "Lets each prediction use the whole recording, later samples included.",
     "challenge": "Also writes m2cai16's <name>_pred.txt, with the label file's rows.",
     "overlay": "Also writes <name>_pred.mp4: the video with a probability bar per phase.",
+    "elan": "Also writes <name>_pred.eaf, to correct in ELAN.",
+    "label_studio": "Also writes <name>_pred.json and label_studio.xml, for Label Studio.",
     "force": "Gives phases even to a recording that is mostly unfamiliar to the model.",
 }
 
@@ -28,7 +30,7 @@ def define(values: flags.FlagValues) -> None:
     options.define_path(values, "out", "The folder that predictions go into.")
     for name, text in _SWITCHES.items():
         flags.DEFINE_bool(name, False, text, values)
-    options.define_label_fps(values, "How fast the numbers in a folder of images count.")
+    options.define_label_fps(values, "How fast images' numbers count, and Label Studio's frames.")
     text = (
         "Follows one source, and prints a line of JSON per sample. The source is - for standard "
         "input, a named pipe, or a capture device such as /dev/video0."

@@ -23,7 +23,9 @@ def run(values: flags.FlagValues) -> None:
     truth, pred = options.required(values, "truth"), options.required(values, "pred")
     from ssst_jax.workflows.score import score_methods, write_tables
 
-    methods = score_methods(truth, pred, options.phases(values), values.label_fps, values.group_by)
+    methods = score_methods(
+        truth, pred, options.phases(values), values.label_fps, values.group_by, values.tier
+    )
     if values.out:
         write_tables(methods, values.out)
     print(json.dumps(methods.to_json(), indent=1) if values.json else methods)

@@ -17,13 +17,12 @@ def of_video(file: str, tiers: Sequence[Annotations], name: str) -> Sequence[Ann
     if len(named := dict.fromkeys(tier.video for tier in tiers)) < 2:
         return tiers
     videos = video_names.Videos([PurePosixPath(name)])
-    # A bare number fits only where it is the only one that does.
     ours = [video for video in named if video_names.name_of(video).casefold() == name.casefold()]
     ours = ours or list(filter(videos.find, named))
     if not ours:
         raise UserError(
-            f"{file}: it is named after one video, but labels {some(map(repr, named))}. "
-            "Give it a name that no video has."
+            f"{file}: it labels {some(map(repr, named))}, and not {name!r}. If it is named after "
+            "a video, give it another name. In Python, choose with read_labels(video=...)."
         )
     return [tier for tier in tiers if tier.video in ours]
 

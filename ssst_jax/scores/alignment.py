@@ -119,8 +119,10 @@ def _labelling(
     if (ids == UNLABELLED).all():
         raise UserError(f"{truth}: no whole second is labelled. Give its times in seconds.")
     if (gaps := times[(ids != UNLABELLED) & (said == UNLABELLED)]).size:
+        one_in_frames = true.annotations.in_frames != predicted.annotations.in_frames
+        or_rate = ", or check --label_fps" if one_in_frames else ""
         raise UserError(
             f"{predicted.annotations.file}: it predicts nothing at {gaps[0]:g} s, which {truth} "
-            f"labels ({len(gaps) / fps:.0f} s are missing in all). Predict the whole video."
+            f"labels ({len(gaps) / fps:.0f} s are missing in all). Predict the whole video{or_rate}."
         )
     return Labelling(ids, said, fps)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from etils import epath
 
+from ssst_jax.data.sources.excerpts import predictions_of
 from ssst_jax.data.sources.label_file import Labels
 from ssst_jax.data.sources.listing import ByProduct, list_files
 from ssst_jax.data.sources.player import Player
@@ -28,7 +29,8 @@ def clips(
 ) -> Iterator[epath.Path]:
     """Yields each clip as it is written. A bad recording is reported, and the rest go on."""
     recordings = recordings_at(source)
-    tables = by_subject(file for file in list_files(pred) if file.is_table)
+    files = [file for file in list_files(pred) if file.is_table]
+    tables = by_subject(predictions_of(files, (recording.name for recording in recordings)))
     if not (paired := {r: tables[k] for r in recordings if (k := r.name.casefold()) in tables}):
         raise UserError(
             f"{pred}: it has no prediction for {some(r.name for r in recordings)}. Give the "

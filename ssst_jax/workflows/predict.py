@@ -15,7 +15,7 @@ from ssst_jax.data.sources.listing import ByProduct, is_by_product
 from ssst_jax.data.sources.player import Player
 from ssst_jax.data.sources.recordings import Recording, recordings_at
 from ssst_jax.reports.cohort.case import Case
-from ssst_jax.reports.recording import picture, review, subtitles, tables
+from ssst_jax.reports.recording import annotation_tools, picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.runtime.errors import UserError, explained, some
 from ssst_jax.runtime.outputs import OutputFolder
@@ -41,6 +41,8 @@ class PredictConfig:
     overlay: bool = False
     force: bool = False
     label_fps: float | None = None
+    elan: bool = False
+    label_studio: bool = False
 
 
 def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Path]:
@@ -138,6 +140,10 @@ def _write(
         out.check_replaceable(overlay)
     texts[ByProduct.REVIEW] = review.page(config.out, prediction, videos, config.offline)
     named = table_texts | {f"{recording.name}{ending}": text for ending, text in texts.items()}
+    if config.elan:
+        named |= annotation_tools.for_elan(prediction, videos, config.out)
+    if config.label_studio:
+        named |= annotation_tools.for_label_studio(prediction, videos, config.label_fps)
     out.write(named)
     cohort.add(config.out, case)
     if (unfamiliar := f"{recording.name}{ByProduct.UNFAMILIAR}") not in named:

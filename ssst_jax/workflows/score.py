@@ -11,6 +11,7 @@ import numpy as np
 
 from ssst_jax.data import groups
 from ssst_jax.data.operation import Operation
+from ssst_jax.data.sources import excerpts
 from ssst_jax.data.sources.label_file import Labels
 from ssst_jax.data.sources.listing import SourceFile, list_files
 from ssst_jax.labels import registry
@@ -44,11 +45,12 @@ def score(
     phases: str | Sequence[str] | None = None,
     label_fps: float | None = None,
     group_by: str | None = None,
+    tier: str | None = None,
 ) -> dict[str, Any]:
     """What `ssst score --json` prints. A list as `pred` holds several methods' predictions."""
     methods = pred if isinstance(pred, list | tuple) else [pred]
     names = parse_phases(phases) if phases else None
-    return score_methods(truth, methods, names, label_fps, group_by).to_json()
+    return score_methods(truth, methods, names, label_fps, group_by, tier).to_json()
 
 
 def score_methods(
@@ -57,9 +59,10 @@ def score_methods(
     phases: Phases | None = None,
     label_fps: float | None = None,
     group_by: str | None = None,
+    tier: str | None = None,
 ) -> Methods:
     """Pairs videos by name, and scores each method on every video that has true labels."""
-    true = _entries(truth, as_prediction=False)
+    true = _entries(truth, False, _videos_in(methods[0]) if methods else [], tier)
     if not true:
         raise UserError(f"{truth}: it holds no label file ({', '.join(registry.suffixes())}).")
     labels = {key: entry.read() for key, entry in true.items()}
@@ -68,7 +71,7 @@ def score_methods(
         name = os.fspath(pred) if isinstance(pred, str | os.PathLike) else f"method {number}"
         if name in scores:
             raise UserError(f"{name} is given twice. Give each method's predictions once.")
-        said = _paired(true, pred, name, _is_one(truth))
+        said = _paired(true, pred, name, _is_one(truth), tier)
         pairs = {entry.video: (labels[key], said[key].read()) for key, entry in true.items()}
         scores[name] = score_pairs(pairs, phases, label_fps, next(iter(said.values())).phases)
     if len(scores) == 1:
@@ -82,9 +85,12 @@ def write_tables(methods: Methods, out: Path) -> None:
     note(f"The tables are in {out}, as CSV and LaTeX.")
 
 
-def _paired(true: dict[str, _Entry], pred: Side, name: str, one_truth: bool) -> dict[str, _Entry]:
+def _paired(
+    true: dict[str, _Entry], pred: Side, name: str, one_truth: bool, tier: str | None
+) -> dict[str, _Entry]:
     # Where the folders overlap, a file must never be scored against itself.
-    said = _entries(pred, as_prediction=True, passed_over={e.location for e in true.values()})
+    videos, locations = [e.video for e in true.values()], {e.location for e in true.values()}
+    said = _entries(pred, True, videos, tier, passed_over=locations)
     if len(true) == len(said) == 1 and _is_one(pred) and (one_truth or "" in said):
         return dict(zip(true, said.values(), strict=True))
     if "" in said or "" in true:
@@ -100,30 +106,50 @@ def _paired(true: dict[str, _Entry], pred: Side, name: str, one_truth: bool) -> 
 
 
 def _is_one(side: Side) -> bool:
-    """Whether it is one video's."""
+    """Whether it is one file or timeline."""
     if isinstance(side, str | os.PathLike):
         return Path(side).suffix.lower() in registry.suffixes() and not Path(side).is_dir()
     return not isinstance(side, Mapping)
 
 
+def _files(side: str | os.PathLike[str]) -> list[SourceFile]:
+    path = Path(side).expanduser()
+    return [SourceFile.at(path)] if _is_one(side) else [f for f in list_files(path) if f.is_table]
+
+
+def _videos_in(side: Side) -> list[str]:
+    """The names that a side goes by, before any of its files is read."""
+    if isinstance(side, Timeline | Labels):
+        return [_entry(side, True).video]
+    return list(side) if isinstance(side, Mapping) else [file.subject for file in _files(side)]
+
+
 def _entries(
-    side: Side, as_prediction: bool, passed_over: Iterable[Path | None] = ()
+    side: Side,
+    as_prediction: bool,
+    videos: Sequence[str],
+    tier: str | None,
+    passed_over: Iterable[Path | None] = (),
 ) -> dict[str, _Entry]:
-    """By name, in lower case. A lone timeline has none."""
+    """By name, in lower case. A lone timeline has none. `videos` are the other side's names."""
     if isinstance(side, Mapping):
         return {
-            n.casefold(): _entry(each, as_prediction)._replace(video=n) for n, each in side.items()
+            n.casefold(): _entry(each, as_prediction, tier)._replace(video=n)
+            for n, each in side.items()
         }
-    if isinstance(side, Timeline | Labels) or _is_one(side):
+    if isinstance(side, Timeline | Labels):
         entry = _entry(side, as_prediction)
         return {entry.video.casefold(): entry._replace(video=entry.video or "timeline")}
-    files, others = list_files(Path(side).expanduser()), set(passed_over)
-    tables = (file for file in files if (file.is_table if as_prediction else file.is_labels))
-    chosen = by_subject(file for file in tables if file.location.resolve() not in others)
-    return {key: _entry(file, as_prediction) for key, file in chosen.items()}
+    files, others = _files(side), set(passed_over)
+    if not _is_one(side):
+        files = [file for file in files if as_prediction or file.is_labels]
+        files = [file for file in files if file.location.resolve() not in others]
+    found = (excerpts.predictions_of if as_prediction else excerpts.truths_of)(files, videos)
+    chosen = by_subject(found or files[: _is_one(side)])  # A lone file says why it holds none.
+    return {key: _entry(file, as_prediction, tier) for key, file in chosen.items()}
 
 
-def _entry(one: One | SourceFile, as_prediction: bool) -> _Entry:
+def _entry(one: One | SourceFile, as_prediction: bool, tier: str | None = None) -> _Entry:
     if isinstance(one, Timeline):
         return _Entry("", partial(Annotations.of, "The timeline", one.intervals()), None, one.names)
     if isinstance(one, Labels):
@@ -132,7 +158,9 @@ def _entry(one: One | SourceFile, as_prediction: bool) -> _Entry:
         )
         return _entry(annotations.file, as_prediction)._replace(read=lambda: annotations)
     file = one if isinstance(one, SourceFile) else SourceFile.at(Path(one).expanduser())
-    return _Entry(file.subject, partial(file.read_labels, as_prediction), file.location.resolve())
+    return _Entry(
+        file.subject, partial(file.read_labels, as_prediction, tier), file.location.resolve()
+    )
 
 
 def by_subject(files: Iterable[SourceFile]) -> dict[str, SourceFile]:

@@ -92,6 +92,43 @@ def by_video(
     return whole
 
 
+def truths_of(files: Iterable[SourceFile], predicted: Iterable[str]) -> list[SourceFile]:
+    """The true labels to score, by video, given the names of the prediction files."""
+    names = _plain(predicted)
+    known = {name.casefold() for name in names.values()}
+
+    def named(file: SourceFile) -> SourceFile:
+        """A tool's file that no prediction is named after goes by the video that it names."""
+        tiers = file.tiers if isinstance(file, _Read) else ()
+        if tiers and tiers[0].from_tool and tiers[0].video and file.subject.casefold() not in known:
+            return Excerpt.of(file, plain_name(video_names.name_of(tiers[0].video)), tiers)
+        return file
+
+    def is_list(file: SourceFile) -> bool:
+        unread = not isinstance(file, Excerpt) and file.subject.casefold() not in known
+        return unread and folder_tables.only_describes_videos(file)
+
+    return [named(file) for file in by_video(files, names, read_all=True) if not is_list(file)]
+
+
+def predictions_of(files: Sequence[SourceFile], videos: Iterable[str]) -> list[SourceFile]:
+    """The predictions by video. Files of other names are read only if some video has none."""
+    names = _plain(videos)
+    wanted = {name.casefold() for name in names.values()}
+    own = by_video((f for f in files if f.subject.casefold() in wanted), names, as_prediction=True)
+    others = [file for file in files if file.subject.casefold() not in wanted]
+    if wanted <= {file.subject.casefold() for file in own}:
+        return own + [file for file in others if not folder_tables.may_be_other_data(file)]
+    found = by_video(files, names, as_prediction=True)
+    if not wanted <= {file.subject.casefold() for file in found}:
+        folder_tables.refuse_faulty_exports(found)
+    return found
+
+
+def _plain(names: Iterable[str]) -> Names:
+    return {PurePosixPath(name): name for name in names}
+
+
 class _Read(Excerpt):
     """A whole file, which need not be parsed again."""
 

@@ -90,6 +90,12 @@ def names_videos(file: SourceFile) -> bool:
     )
 
 
+def only_describes_videos(file: SourceFile) -> bool:
+    """Whether a table that holds no labels has a column of videos, as one of groups does."""
+    listed = any(len(row) > 1 and video_column(row, []) is not None for row in _top_rows(file))
+    return listed and not names_videos(file)
+
+
 def _is_timed(row: list[str]) -> bool:
     return len(row) > 2 and any(re.fullmatch(r"\d[\d:.,;]*", cell) for cell in row[1:])
 

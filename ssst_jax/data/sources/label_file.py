@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ssst_jax.data.sources.listing import SourceFile
-from ssst_jax.labels import naming, timing
+from ssst_jax.labels import naming, registry, timing
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.intervals import Intervals
 from ssst_jax.labels.phases import Phases
@@ -40,6 +40,16 @@ class Labels:
         return timing.to_intervals(self.annotations, names, seconds_of)
 
 
-def read_labels(path: str | os.PathLike[str], label_fps: float | None = None) -> Labels:
-    """Reads any label file that the commands do. `label_fps` is how fast frame numbers count."""
-    return Labels(SourceFile.at(Path(path).expanduser()).read_labels(), label_fps)
+def read_labels(
+    path: str | os.PathLike[str],
+    label_fps: float | None = None,
+    tier: str | None = None,
+    video: str | None = None,
+) -> Labels:
+    """Reads any label file that the commands do.
+
+    `label_fps` and `tier` are as the flags. `video` chooses in a file that labels several.
+    """
+    file = SourceFile.at(Path(path).expanduser())
+    found = registry.choose(str(file), file.read_tiers(), video or file.subject, False, tier)
+    return Labels(timing.likelier_reading(found, label_fps, seconds=None), label_fps)

@@ -41,6 +41,7 @@ class ByProduct(enum.StrEnum):
     INDEX = "index.html"
     CLIP = "_phaseclip.mp4"
     SCORES = "_scores.csv"
+    LABEL_STUDIO_CONFIG = "label_studio.xml"
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from ssst_jax.data.sources.listing import plain_name
+from ssst_jax.data.sources.listing import ByProduct, plain_name
 from ssst_jax.labels.formats import label_studio
 from ssst_jax.labels.phases import one_line
 from ssst_jax.reports.colours import phase_colours
@@ -21,6 +21,20 @@ _SCHEMA = {
     "xmlns:xsi": "http://www.w3.org/2001/XMLSchema-instance",
     "xsi:noNamespaceSchemaLocation": "http://www.mpi.nl/tools/elan/EAFv3.0.xsd",
 }
+
+
+def for_elan(prediction: Prediction, videos: list[Path], out: Path) -> dict[str, str]:
+    """Each file's name and text."""
+    return {f"{prediction.name}_pred.eaf": elan_file(prediction, videos, out)}
+
+
+def for_label_studio(
+    prediction: Prediction, videos: list[Path], rate: float | None
+) -> dict[str, str]:
+    return {
+        f"{prediction.name}_pred.json": label_studio_task(prediction, videos, rate),
+        ByProduct.LABEL_STUDIO_CONFIG: label_studio_config(prediction),
+    }
 
 
 def elan_file(prediction: Prediction, videos: list[Path], out: Path) -> str:
