@@ -198,7 +198,7 @@ class PhaseBuilder(BuildReader):
         if settings.image_fps:
             recordings = [dataclasses.replace(r, image_fps=settings.image_fps) for r in recordings]
         names = [recording.name for recording in recordings]
-        apart = label_folder.read(settings.labels, names) if settings.labels else {}
+        apart = label_folder.read(settings.labels, names, settings.tier) if settings.labels else {}
         read = {
             r.name: found
             for r in recordings

@@ -8,6 +8,7 @@ import tool_helpers as tools
 from label_helpers import saved, workbook_of
 
 import ssst_jax
+from ssst_jax.data.sources import label_folder
 from ssst_jax.data.sources.labelling import SourceLabels
 from ssst_jax.data.sources.listing import list_files
 from ssst_jax.data.sources.recordings import find_recordings
@@ -58,6 +59,7 @@ FORMS = [
     "start,end,phase\n00:00:00:00,00:00:09:24,a\n00:00:10:00,00:00:19:24,b",
     "Start (hh:mm:ss:frames),End (hh:mm:ss:frames),phase\n0,0:00:09:13,a\n0:00:09:13,20,b",
     "a start,a end,b start,b end\n0,10,10,20",
+    "file,start,end,phase\nclip1.mp4,0,10,a\nclip2.mp4,10,20,b",
 ]
 
 
@@ -202,6 +204,17 @@ def test_no_fault_leaves_videos_unlabelled_in_silence(tmp_path, files, message):
         labelled(tmp_path, EMPTY | files)
 
 
+def test_an_older_boris_observation_of_two_videos_fits_only_their_folder(tmp_path):
+    text = (
+        "Observation id,Media file,Total length,Behavior,Behavior type,Start (s),Stop (s)\n"
+        "op,1.mp4,{0},a,STATE,0,10\nop,2.mp4,{0},b,STATE,10,20"
+    )
+    parts = {"op/1.mp4": "", "op/2.mp4": "", "events.csv": text.format(20)}
+    assert labelled(tmp_path / "parts", parts) == {"op": HALVES}
+    with pytest.raises(UserError, match="not on a longer or joined one"):
+        labelled(tmp_path / "one", {"2.mp4": "", "2.csv": text.format(35)})
+
+
 def test_tasks_that_nobody_has_annotated_are_unlabelled(tmp_path):
     proposed = tools.task({}, "w.mp4", predictions=[{"result": tools.regions(W)}])
     export = json.dumps([tools.task({"x": SEGMENTS}), proposed])
@@ -222,12 +235,17 @@ def test_raters_are_tiers(tmp_path, files):
     with pytest.raises(UserError, match=r"--tier=AB.*--tier=CD"):
         labelled(tmp_path, EMPTY | files)
     assert labelled(tmp_path, {}, tier="CD") == {"v": HALVES}
+    assert labelled(tmp_path, {}, tier="EF,CD,AB") == {"v": HALVES}
+    (tmp_path / "v.mp4").unlink()
+    assert label_folder.read(tmp_path, ["v"], "CD")["v"].spans.start.tolist() == [0, 10]
 
 
 def test_steps_are_read_only_on_request():
     text = b"start,phase,step\n0,a,x\n5,a,y"
     assert registry.read("v.csv", text).names == ["a"]
     assert registry.read("v.csv", text, tier="step").names == ["x", "y"]
+    with pytest.raises(UserError, match=r"no tier 'stpe'.*--tier=step"):
+        registry.read("v.csv", text, tier="stpe")
 
 
 def test_a_tools_labels_may_cover_little_of_the_video():

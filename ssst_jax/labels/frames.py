@@ -11,6 +11,10 @@ IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".tif", ".tiff")
 _IMAGE_WORD = re.compile(r"(?<![a-z])(frame|image|img)$", re.IGNORECASE)
 
 
+def is_image(name: str) -> bool:
+    return name.lower().endswith(IMAGE_SUFFIXES)
+
+
 def split_image_name(name: str) -> tuple[str, str]:
     """The video and the frame number of `case7/frame_0012.png`. Either may be empty."""
     stem, dot, suffix = name.strip()[-300:].rpartition(".")

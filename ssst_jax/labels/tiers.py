@@ -18,7 +18,7 @@ def of_video(file: str, tiers: Sequence[Annotations], name: str) -> Sequence[Ann
         return tiers
     videos = video_names.Videos([PurePosixPath(name)])
     ours = [video for video in named if video_names.name_of(video).casefold() == name.casefold()]
-    ours = ours or list(filter(videos.find, named))
+    ours = ours or list(filter(videos.find, named)) or [video for video in named if not video]
     if not ours:
         raise UserError(
             f"{file}: it labels {some(map(repr, named))}, and not {name!r}. If it is named after "
@@ -32,11 +32,18 @@ def choose(
 ) -> Annotations:
     """The checked tier that holds the truth, or the prediction. `wanted` is `--tier`."""
     found = _side(tiers, as_prediction)
+    about = f" for {video_names.name_of(tiers[0].video)}" if tiers[0].video else ""
     if wanted:
-        named = _named(found if as_prediction else tiers, wanted)
+        offered = found if as_prediction else tiers
+        in_turn = (_named(offered, name) for name in (wanted, *wanted.split(",")))
+        named = next((each for each in in_turn if any(tier.names for tier in each)), [])
+        named = named or _named(offered, wanted)
         # A plain table needs no choosing, and nor does a prediction with one tier.
-        if not named and not as_prediction and any(tier.from_tool for tier in tiers):
-            raise UserError(f"{file}: it has no tier {wanted!r}. {_choices(tiers)}")
+        if not named and not as_prediction and (len(tiers) > 1 or tiers[0].from_tool):
+            raise UserError(
+                f"{file}: it has no tier {wanted!r}{about}. {_choices(tiers)} "
+                "Where files differ, list several in order of preference: --tier=a,b."
+            )
         found = named or found
     if not (found := [tier for tier in found if tier.names]):
         kind = "predicted" if as_prediction else "labelled"
@@ -46,7 +53,8 @@ def choose(
             raise UserError(f"{some(files)} give different labels. Keep one. {_choices(found)}")
         heading = ", or head its column 'prediction'" if as_prediction else ""
         raise UserError(
-            f"{file}: it holds different labels in {some((t.tier for t in found), _MOST_LISTED)}. "
+            f"{file}: it holds different labels{about} in "
+            f"{some((tier.tier for tier in found), _MOST_LISTED)}. "
             f"Keep only the one that counts{heading}. {_choices(found)}"
         )
     chosen = found[0].without_redundant_points()

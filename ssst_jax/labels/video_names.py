@@ -30,7 +30,8 @@ class Videos:
 
     def __init__(self, places: Iterable[PurePosixPath]) -> None:
         self._by_key: dict[str, list[PurePosixPath]] = collections.defaultdict(list)
-        for place in dict.fromkeys(places):
+        self._folders = {place: set(map(name_key, place.parent.parts)) for place in places}
+        for place in self._folders:
             for key in _keys(place.name):
                 self._by_key[key].append(place)
 
@@ -42,8 +43,9 @@ class Videos:
             keys += _keys(name_key(given.name))
         found = next(filter(None, map(self._by_key.get, keys)), [])
         folders = set(map(name_key, given.parent.parts))
-        shared = [len(folders.intersection(map(name_key, each.parent.parts))) for each in found]
-        best = [each for each, count in zip(found, shared, strict=True) if count == max(shared)]
+        shared = [len(folders & self._folders[each]) for each in found]
+        most = max(shared, default=0)
+        best = [each for each, count in zip(found, shared, strict=True) if count == most]
         return best[0] if len(best) == 1 else None
 
 

@@ -123,6 +123,7 @@ def _labelling(
         or_rate = ", or check --label_fps" if one_in_frames else ""
         raise UserError(
             f"{predicted.annotations.file}: it predicts nothing at {gaps[0]:g} s, which {truth} "
-            f"labels ({len(gaps) / fps:.0f} s are missing in all). Predict the whole video{or_rate}."
+            f"labels ({len(gaps) / fps:.0f} s are missing in all). "
+            f"Predict the whole video{or_rate}."
         )
     return Labelling(ids, said, fps)

@@ -94,7 +94,7 @@ def by_video(
 
 def truths_of(files: Iterable[SourceFile], predicted: Iterable[str]) -> list[SourceFile]:
     """The true labels to score, by video, given the names of the prediction files."""
-    names = _plain(predicted)
+    names = by_path(predicted)
     known = {name.casefold() for name in names.values()}
 
     def named(file: SourceFile) -> SourceFile:
@@ -113,7 +113,7 @@ def truths_of(files: Iterable[SourceFile], predicted: Iterable[str]) -> list[Sou
 
 def predictions_of(files: Sequence[SourceFile], videos: Iterable[str]) -> list[SourceFile]:
     """The predictions by video. Files of other names are read only if some video has none."""
-    names = _plain(videos)
+    names = by_path(videos)
     wanted = {name.casefold() for name in names.values()}
     own = by_video((f for f in files if f.subject.casefold() in wanted), names, as_prediction=True)
     others = [file for file in files if file.subject.casefold() not in wanted]
@@ -125,7 +125,7 @@ def predictions_of(files: Sequence[SourceFile], videos: Iterable[str]) -> list[S
     return found
 
 
-def _plain(names: Iterable[str]) -> Names:
+def by_path(names: Iterable[str]) -> Names:
     return {PurePosixPath(name): name for name in names}
 
 
@@ -134,7 +134,8 @@ class _Read(Excerpt):
 
     @property
     def title(self) -> str:
-        return str(self.path)
+        video = self.tiers[0].video
+        return f"{self.path} (which names {video!r})" if video else str(self.path)
 
 
 class _Resolver:
@@ -152,7 +153,7 @@ class _Resolver:
         for tier in tiers:
             given[tier.video or ("" if namesake else tier.sheet)].append(tier)
         names = {video: self._find(file, video) for video in given if video}
-        own = namesake and (len(given) < 2 or file.subject in names.values())
+        own = namesake and (len(given) < 2 or "" in given or file.subject in names.values())
         several = len({tier.video for tier in tiers}) > 1
         if own or not (several or any(names.values())):
             return {}

@@ -22,7 +22,8 @@ from ssst_jax.labels.tables import (
     workbooks,
 )
 from ssst_jax.labels.tables.cells import Cells, read_cells
-from ssst_jax.labels.tables.columns import Columns, find_header, guess_columns, is_predicted
+from ssst_jax.labels.tables.columns import Columns, find_header, is_predicted
+from ssst_jax.labels.tables.headless import guess_columns
 from ssst_jax.runtime.errors import UserError
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")

@@ -58,6 +58,7 @@ def read(file: str, above: list[list[str]], rows: Iterable[list[str]]) -> list[A
         for (video, subject, category), group in groups.items():
             names = {"subject": subject, "category": category, "observation": observation}
             group.sort(key=lambda event: event.start)
+            group += _closing(group)
             rows_used = [event.row for event in group]
             tiers.append(
                 Annotations.of_tool(file, _spans(group), video, names, "row", rows=rows_used)
@@ -111,6 +112,15 @@ def _in_videos(observation: str, events: list[_Event]) -> Iterator[tuple[str, _E
             end = min(event.end, edges[index + 1])
             part = dataclasses.replace(event, start=start - edges[index], end=end - edges[index])
             yield videos[index], part
+
+
+def _closing(events: list[_Event]) -> list[_Event]:
+    """An unlabelled point at the end of an older observation, which then fits no shorter video."""
+    last = max(events, key=lambda event: event.end)
+    total = float(times.parse([last.cells["totallength"]])[0])
+    if last.cells["source"] or not total > last.end:
+        return []
+    return [_Event(last.row, total, total, {"behavior": ""})]
 
 
 def _spans(events: list[_Event]) -> Iterator[tuple[float, float, str]]:

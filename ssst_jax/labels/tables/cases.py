@@ -28,6 +28,7 @@ _ROLES = {"begin": "start", "onset": "start", "stop": "end", "finish": "end"}
 _WHOLE = re.compile(r"(of)?(the)?(video|recording|operation|surgery|procedure|case|total)?")
 _CLOSE = re.compile(rf"{_WHOLE.pattern}(end|length|duration|time)?{_WHOLE.pattern}")
 _LONGEST_HEADING = 120
+_MAX_COLUMNS = 1000
 # A question mark is not among these: the phase before it would seem to last through it.
 _ABSENT = re.compile(
     r"[-\u2010-\u2015/x]*|#?n[/.]?a\.?|nan|null|none|skipped|not done", re.IGNORECASE
@@ -50,7 +51,7 @@ class Header:
 def find_header(top: list[list[str]]) -> Header | None:
     """A row of headings such as `Preparation start`, or of `start` and `end` below the names."""
     for number, row in enumerate(top, start=1):
-        if len(_START.findall(" ".join(row))) < 2 or len(row) < 2:
+        if not 2 <= len(row) <= _MAX_COLUMNS or len(_START.findall(" ".join(row))) < 2:
             continue
         if any(map(is_phase_heading, row)):
             return None
@@ -62,7 +63,7 @@ def find_header(top: list[list[str]]) -> Header | None:
 def find_names_alone(file: str, top: list[list[str]]) -> Header | None:
     """A header of bare names above clock times, which are starts if each row starts at 0:00."""
     for number, row in enumerate(top, start=1):
-        if len(row) < 3 or (video := video_column(row, [])) is None:
+        if not 3 <= len(row) <= _MAX_COLUMNS or (video := video_column(row, [])) is None:
             continue
         below = [cells for cells in top[number:] if "".join(cells).strip()]
         columns = dict(enumerate(itertools.zip_longest(*below, fillvalue="")))
@@ -106,14 +107,17 @@ def read(file: str, header: Header, rows: Iterable[list[str]]) -> tuple[Columns,
         video=None if header.video is None else 0,
         rater=None if header.rater is None else 1,
     )
-    width = len(header.phases) + 1
+    numbers: list[int] = []  # Of each segment's row in the file.
 
     def segments() -> Iterator[list[str]]:
-        for row in rows:
+        for number, row in enumerate(rows, start=header.above + 1):
+            if not any(row[1:]):
+                continue
             found = _segments(header, dict(enumerate(map(str.strip, row))), columns.end is not None)
-            yield from found + [[]] * (width - len(found))
+            numbers.extend([number] * len(found))
+            yield from found
 
-    return columns, read_cells(file, columns, segments(), header.above + 1, rows_per_row=width)
+    return columns, read_cells(file, columns, segments(), numbers)
 
 
 def _segments(header: Header, row: dict[int | None, str], has_ends: bool) -> list[list[str]]:

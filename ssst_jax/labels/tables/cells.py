@@ -71,12 +71,9 @@ class Cells:
 
 
 def read_cells(
-    file: str, columns: Columns, rows: Rows, first: int, commas: bool = False, rows_per_row: int = 1
+    file: str, columns: Columns, rows: Rows, first: int | list[int], commas: bool = False
 ) -> Cells:
-    """Reads the rows below the header.
-
-    They are numbered from `first`, and `rows_per_row` of them come from each row of the file.
-    """
+    """Reads the rows below the header. Their numbers count from `first`, or are listed in it."""
     timed = [column for column in (columns.start, columns.end) if column is not None]
     wanted = columns.phases | columns.levels | columns.others | columns.numbers
     texts = {column: TextColumn() for column in wanted}
@@ -87,7 +84,8 @@ def read_cells(
     for block in _blocks(rows):
         by_column = itertools.zip_longest(*block, fillvalue="")
         cells = [next(by_column, ("",) * len(block)) for _ in range(columns.count)]
-        numbers = first + np.arange(done, done := done + len(block)) // rows_per_row
+        span = slice(done, done := done + len(block))
+        numbers = first[span] if isinstance(first, list) else np.arange(span.start, done) + first
         if columns.image_names:
             prefixes, numbered = zip(*map(split_image_name, cells[columns.start]), strict=True)
             cells[columns.start] = tuple(map(_either, numbered, cells[columns.start]))

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import re
 
-from ssst_jax.labels.frames import IMAGE_SUFFIXES, split_image_name
+from ssst_jax.labels.frames import is_image, split_image_name
 from ssst_jax.labels.phases import name_key, words
 from ssst_jax.labels.tables.times import is_time
 from ssst_jax.runtime.errors import UserError
@@ -91,7 +91,7 @@ def _with_image_names(columns: Columns, header: list[str], top: list[list[str]])
     if not columns.per_frame:
         return columns
     heading, first = heading_key(header[columns.start]), _first_cell(top, columns.start)
-    if heading.startswith(("file", "path")) and not _is_image(first):
+    if heading.startswith(("file", "path")) and not is_image(first):
         return None
     named = not is_time(first) and not first.startswith("-") and bool(split_image_name(first)[1])
     return dataclasses.replace(columns, image_names=named)
@@ -101,13 +101,9 @@ def _first_cell(top: list[list[str]], column: int) -> str:
     return next((row[column].strip() for row in top if row[column:] and row[column].strip()), "")
 
 
-def _is_image(cell: str) -> bool:
-    return cell.lower().endswith(IMAGE_SUFFIXES)
-
-
 def video_column(header: list[str], top: list[list[str]]) -> int | None:
     """The column that names each row's video, given the first rows below the header."""
-    keys = {x: heading_key(h) for x, h in enumerate(header) if not _is_image(_first_cell(top, x))}
+    keys = {x: heading_key(h) for x, h in enumerate(header) if not is_image(_first_cell(top, x))}
     found = [x for pattern in _VIDEOS for x, key in keys.items() if re.fullmatch(pattern, key)]
     firsts = [row[0].strip() for row in top if row and row[0].strip()]
     vague = re.fullmatch(_VIDEO_OR_ROW, keys.get(0, "")) and 0 < len(set(firsts)) <= len(firsts) / 2
@@ -210,24 +206,3 @@ def _with_other_columns(columns: Columns, header: list[str], top: list[list[str]
     return dataclasses.replace(
         columns, video=video, rater=rater, levels=levels, others=others, numbers=numbers
     )
-
-
-def guess_columns(top: list[list[str]]) -> tuple[Columns, int] | None:
-    """The columns of a table with no header, from its first row of data."""
-    for index, row in enumerate(top):
-        cells = [cell.strip() for cell in row if cell.strip()]
-        if len(cells) < 2:
-            continue
-        first = next(column for column, cell in enumerate(row) if cell.strip())
-        if len(cells) == 2 and _is_image(cells[0]):
-            images = Columns(len(row), {first + 1: ""}, first, None, True, True, image_names=True)
-            return images, index
-        if not is_time(cells[0]):
-            return None  # A header that we do not know may name other units.
-        if len(cells) == 3 and is_time(cells[1]):
-            return Columns(len(row), {first + 2: ""}, first, first + 1, headless=True), index
-        if len(cells) == 2:
-            per_frame = cells[0].isdecimal()
-            return Columns(len(row), {first + 1: ""}, first, None, per_frame, per_frame), index
-        return None
-    return None

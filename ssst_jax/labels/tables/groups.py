@@ -10,22 +10,40 @@ from ssst_jax.labels.tables.columns import Columns
 from ssst_jax.labels.video_names import place_of
 from ssst_jax.runtime.errors import UserError
 
+MAX_VIDEOS = 20_000
+_MAX_RATERS = 200
 _SUMMARY = re.compile(r"(grand )?total:?|sum|mean|average|median|sd|min|max", re.IGNORECASE)
 
 
 def split(file: str, columns: Columns, cells: Cells) -> Iterator[tuple[str, str, Cells]]:
     """Yields each video, rater and their rows. Either name is empty if the table gives none."""
     videos = cells.videos
-    if videos and len(videos.codes) > 1 and videos.codes.get("") == 0:
-        raise UserError(f"{file}, row {cells.rows[0]}: it names no video. Fill that in.")
+    if videos and len(videos.codes) > 1:
+        fault = _fault(file, videos, cells)
+        if not _overlaps(columns, cells):
+            # The column may as well name the clips or trials of one recording.
+            yield "", "", cells
+            if fault:
+                return
+        elif fault:
+            raise fault
     for video, own in _by(videos, cells, fill_down=True):
         if own is not cells and _SUMMARY.fullmatch(video):
             continue
         if columns.image_names:  # A listing puts 10 before 2.
             own = own.select(np.argsort(own.times[0], stable=True))
         # Raters who took turns made one timeline.
-        raters = own.raters if own.raters and _overlaps(columns, own) else None
+        raters = own.raters if own.raters and len(own.raters.codes) <= _MAX_RATERS else None
+        raters = raters if raters and _overlaps(columns, own) else None
         yield from ((video, rater, rows) for rater, rows in _by(raters, own, fill_down=False))
+
+
+def _fault(file: str, videos: TextColumn, cells: Cells) -> UserError | None:
+    if len(videos.codes) > MAX_VIDEOS:
+        return UserError(f"{file}: past the limit of {MAX_VIDEOS:,} videos. Divide the table.")
+    if videos.codes.get("") == 0:
+        return UserError(f"{file}, row {cells.rows[0]}: it names no video. Fill that in.")
+    return None
 
 
 def _by(keys: TextColumn | None, cells: Cells, fill_down: bool) -> Iterator[tuple[str, Cells]]:
