@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.labels.intervals import runs
+from ssst_jax.prediction.results import guess_commonest
 from ssst_jax.temporal import alignment, gaps, semi_markov
 
 TASK = Task(tuple("abcde"), fps=1.0)  # No video has the last phase.
@@ -80,6 +81,11 @@ def test_whole_labels_need_no_features():
 def test_labels_reach_no_further_than_their_longest_gap():
     inferred = gaps.to_infer(operation(np.full(100, -1), [(5, 0), (16, 1), (20, 2)]))
     assert runs(inferred.astype(int)) == [(0, 31, 1), (31, 100, 0)]
+
+
+def test_the_commonest_phase_of_points_is_that_of_most_time():
+    train = operation(np.full(100, -1), [(5, 0), (10, 1), (15, 0), (60, 2)])
+    assert guess_commonest(TASK, [train], [train]).timelines[train].ids[0] == 2
 
 
 @settings(max_examples=40)

@@ -18,6 +18,7 @@ from ssst_jax.scores.labelling import Labelling
 from ssst_jax.scores.metrics import Scores, score
 from ssst_jax.scores.reliability import Reliability
 from ssst_jax.store.checkpoint import Checkpoint
+from ssst_jax.temporal import gaps
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,7 +83,7 @@ def phase_counts(operations: Sequence[Operation], task: Task) -> np.ndarray:
 
 def guess_commonest(task: Task, train: Sequence[Operation], test: Sequence[Operation]) -> Results:
     """The baseline to beat: always the training videos' commonest phase."""
-    guess = np.eye(len(task.phases))[phase_counts(train, task).argmax()]
+    guess = np.eye(len(task.phases))[phase_counts([*map(gaps.midway, train)], task).argmax()]
     timelines = {
         op: Timeline(task.phases, task.fps, np.tile(guess, (len(op.labels), 1))) for op in test
     }

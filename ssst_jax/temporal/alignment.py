@@ -8,6 +8,7 @@ import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
 
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.labels.intervals import runs
@@ -20,6 +21,8 @@ from ssst_jax.temporal.boundaries import Boundaries, Order, mean_segment
 
 _ROUNDS = 5
 _OWN_MEAN = 0.7  # The share of a video's mean that is taken off its features.
+_MOTION_COMPONENTS = 96
+_MOTION_WIDTH = 0.03  # In mean segments.
 
 
 def complete(
@@ -72,6 +75,7 @@ def _aligned(
     phases = np.setdiff1d(np.concatenate([op.annotations for op in operations]), UNLABELLED)
     videos = [_Video(*video, phases) for video in zip(operations, rows, strict=True)]
     order = Order.of([video.ids for video in videos], len(phases))
+    noise = np.append(noise, noise[-_MOTION_COMPONENTS:])
     for _ in range(_ROUNDS if len(phases) > 1 else 0):
         log_lengths = _log_lengths([video.labels for video in videos], len(phases))
         evidence = soft_lda.log_likelihoods([video.soft for video in videos], noise)
@@ -96,8 +100,9 @@ class _Video:
         if self._inferred.any() and last > first:
             self._boundaries = Boundaries(self.ids[span], given[span], rows[span], len(phases))
         shares = _interpolated(self.ids, len(phases)) * known[:, None]
-        centred = rows - _OWN_MEAN * rows.mean(axis=0)
-        self.soft = soft_lda.SoftLabels(centred, shares, mean_segment(self.ids[span]))
+        segment = mean_segment(self.ids[span])
+        described = np.hstack([rows - _OWN_MEAN * rows.mean(axis=0), _motion(rows, segment)])
+        self.soft = soft_lda.SoftLabels(described, shares, segment)
 
     @property
     def labels(self) -> np.ndarray:
@@ -110,6 +115,12 @@ class _Video:
             shares = self.soft.shares.copy()
             shares[self._inferred] = found[self._inferred[self._span]]
             self.soft = soft_lda.SoftLabels(self.soft.rows, shares, self.soft.segment)
+
+
+def _motion(rows: np.ndarray, segment: float) -> np.ndarray:
+    """How the main components change around each sample. It tells one gesture from the next."""
+    width = max(1, _MOTION_WIDTH * segment)
+    return 2 * width * gaussian_filter1d(rows[:, -_MOTION_COMPONENTS:], width, axis=0, order=1)
 
 
 def _interpolated(ids: np.ndarray, count: int) -> np.ndarray:

@@ -11,8 +11,8 @@ from ssst_jax.temporal import semi_markov
 
 _CELLS = 24  # Places that are tried for a boundary between two labels.
 # Costs, as negative log-likelihoods.
-_MISPLACED_POINT = 8.0
-_UNMARKED_SEGMENT = 5.0
+_MISPLACED_POINT = 5.0
+_UNMARKED_SEGMENT = 3.0
 _AGAINST_AN_INTERVAL = 1e4
 # Time is counted in the operation's mean segments, so these serve any rate and procedure.
 _NOVELTY_WINDOW = 0.03

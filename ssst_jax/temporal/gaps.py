@@ -1,5 +1,7 @@
 """Tells the gaps between sparse labels from time that someone meant to leave unlabelled."""
 
+import dataclasses
+
 import numpy as np
 
 from ssst_jax.data.operation import Operation
@@ -31,6 +33,16 @@ def to_infer(operation: Operation) -> np.ndarray:
 def known_samples(operation: Operation) -> int:
     """How many samples have labels, once sparse ones are completed."""
     return int(((operation.labels != UNLABELLED) | to_infer(operation)).sum())
+
+
+def midway(operation: Operation) -> Operation:
+    """The operation with its boundaries midway between sparse labels, which takes no features."""
+    if not (inferred := np.flatnonzero(to_infer(operation))).size:
+        return operation
+    ids = operation.annotations
+    known = np.flatnonzero(ids != UNLABELLED)
+    ids[inferred] = ids[known[np.searchsorted((known[1:] + known[:-1]) / 2, inferred)]]
+    return dataclasses.replace(operation, labels=ids, points=())
 
 
 def _are_excerpts(ids: np.ndarray) -> bool:
