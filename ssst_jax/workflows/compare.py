@@ -81,7 +81,7 @@ def compare(
                     f"Fold {number} of {len(folds)}, seed {seed}: {name}, {count or 'all'} labelled"
                 )
                 homes = workdir, fold, fold.model(count, name)
-                chain = _train(trainer, model, dataclasses.replace(config, seed=seed), *homes)
+                chain = train_model(trainer, model, dataclasses.replace(config, seed=seed), *homes)
                 first.setdefault(name, chain)
                 results[name] = predict_all(chain[-1], split.test)
             fold.save_run(Run.of(data.folder, split))
@@ -94,7 +94,7 @@ def compare(
         return _report(workdir, recipe, comparison, models, plan.seeds, folds, first, notices)
 
 
-def _train(
+def train_model(
     trainer: Trainer,
     model: Ablation,
     config: TrainConfig,
