@@ -21,6 +21,8 @@ from ssst_jax.temporal.boundaries import Boundaries, Order, mean_segment
 
 _ROUNDS = 5
 _OWN_MEAN = 0.7  # The share of a video's mean that is taken off its features.
+_SURE = 0.8  # An inferred label that is less likely is left out.
+_MOST_LEFT_OUT = 0.2  # Longer gaps would hide the order from the prior.
 _MOTION_COMPONENTS = 96
 _MOTION_WIDTH = 0.03  # In mean segments.
 
@@ -81,7 +83,7 @@ def _aligned(
         evidence = soft_lda.log_likelihoods([video.soft for video in videos], noise)
         for video, each in zip(videos, evidence, strict=True):
             video.update(each, log_lengths, order)
-    return [np.append(phases, UNLABELLED)[video.labels] for video in videos]
+    return [np.append(phases, UNLABELLED)[video.sure_labels] for video in videos]
 
 
 class _Video:
@@ -108,6 +110,13 @@ class _Video:
     def labels(self) -> np.ndarray:
         shares = self.soft.shares
         return np.where(shares.any(axis=1), shares.argmax(axis=1), UNLABELLED)
+
+    @property
+    def sure_labels(self) -> np.ndarray:
+        """The labels, less the least sure of those inferred between the given ones."""
+        sureness, between = self.soft.shares.max(axis=1), self._inferred & (self.ids == UNLABELLED)
+        least = min(_SURE, np.quantile(sureness[between], _MOST_LEFT_OUT)) if between.any() else 0
+        return np.where(between & (sureness < least), UNLABELLED, self.labels)
 
     def update(self, evidence: np.ndarray, log_lengths: np.ndarray, order: Order) -> None:
         if self._boundaries:

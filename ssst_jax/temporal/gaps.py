@@ -31,7 +31,7 @@ def to_infer(operation: Operation) -> np.ndarray:
 
 
 def known_samples(operation: Operation) -> int:
-    """How many samples have labels, once sparse ones are completed."""
+    """How many samples have labels at most, once sparse ones are completed."""
     return int(((operation.labels != UNLABELLED) | to_infer(operation)).sum())
 
 
