@@ -17,30 +17,31 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from ssst_jax.data.operation import Operation
-from ssst_jax.labelling.choosing import doubt
+from ssst_jax.labelling.moments import suspects
 from ssst_jax.labelling.quick_model import Featurizer, QuickModel
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import UNLABELLED
-from ssst_jax.prediction.timeline import Timeline
-from ssst_jax.reports.recording.review import doubts
 
 SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 GROWTH = 1 / 3  # The model is refitted when the labelled videos have grown by this share.
+TOLERATED = 0.2  # Of the mean segment. Whoever watches a proposal leaves shorter mistakes.
 
 
 class Way(NamedTuple):
-    least_sure_video: bool
-    moments: str  # `chosen` or `random` ones of the proposal are checked. Else it is not used.
+    order: str = "random"  # Or `least sure`, or `most typical`.
+    checks: str = ""  # Of a proposal: `all`, or `chosen` or `random` moments. Else it is not used.
 
 
 WAYS = {
-    "Whole labels, random order": Way(False, ""),
-    "Whole labels, least sure first": Way(True, ""),
-    "Proposals, random order and moments": Way(False, "random"),
-    "Proposals, random order, chosen moments": Way(False, "chosen"),
-    "Proposals, least sure first, chosen moments": Way(True, "chosen"),
+    "From scratch, in random order": Way(),
+    "From scratch, least sure first": Way("least sure"),
+    "From scratch, most typical of the rest first": Way("most typical"),
+    "Proposals, watched through": Way(checks="all"),
+    "Proposals, checked at chosen moments only": Way(checks="chosen"),
+    "Proposals, checked at random moments only": Way(checks="random"),
 }
 
 
@@ -49,25 +50,25 @@ def edits_to_label(truth: np.ndarray) -> int:
     return sum(phase != UNLABELLED for _, _, phase in runs(truth))
 
 
-def checked(
-    probabilities: np.ndarray, truth: np.ndarray, moments: str, rng: np.random.Generator
+def corrected(
+    model: QuickModel, rows: np.ndarray, truth: np.ndarray, checks: str, rng: np.random.Generator
 ) -> tuple[np.ndarray, int]:
-    """The labels, and the edits: one to accept the proposal, and one for each moment.
+    """The labels and the edits: one to accept the proposal, and one for each moment or mistake.
 
-    There is a moment for every three proposed segments. Where the proposal is wrong at one, that
-    mistake is mended from end to end, as one drag or one change of phase would.
+    A mistake that is seen is mended from end to end, as one drag or change of phase would.
     """
-    labels, sure = probabilities.argmax(axis=1), probabilities.max(axis=1)
-    count = math.ceil(len(runs(labels)) / 3)
-    samples = rng.integers(len(labels), size=count).tolist()
-    if moments == "chosen":
-        spans = [slice(int(d.start), int(d.end)) for d in doubts(Timeline((), 1.0, probabilities))]
-        spans.sort(key=lambda span: (1 - sure[span]).sum(), reverse=True)
-        samples = [span.start + sure[span].argmin() for span in spans[:count]]
-    for start, end, _ in runs(labels * 1000 + truth):
-        if truth[start] != UNLABELLED and any(start <= sample < end for sample in samples):
+    labels = model.propose(rows).argmax(axis=1)
+    pairs = runs(labels * 1000 + truth)
+    mistakes = [(a, b) for a, b, _ in pairs if truth[a] not in (UNLABELLED, labels[a])]
+    seen = [suspect.middle for suspect in suspects(labels, model.by_frame(rows))]
+    if checks == "random":
+        seen = rng.integers(len(labels), size=len(seen)).tolist()
+    if checks == "all":
+        seen = [a for a, b in mistakes if b - a > TOLERATED * len(truth) / edits_to_label(truth)]
+    for start, end in mistakes:
+        if any(start <= sample < end for sample in seen):
             labels[start:end] = truth[start]
-    return np.where(truth == UNLABELLED, UNLABELLED, labels), 1 + len(samples)
+    return np.where(truth == UNLABELLED, UNLABELLED, labels), 1 + len(seen)
 
 
 @dataclasses.dataclass
@@ -90,19 +91,32 @@ class Fold:
             operations, noise = done + [op.without_labels() for op in rest], self._featurizer.noise
             model = QuickModel.fit(operations, self._rows_of, noise, self.phase_count)
             assert model
+            self._confidence: dict[Operation, float] = {}
             yield edits / total, np.mean([self._accuracy(model, op) for op in self.test])
             if not rest:
                 return
-            count = math.ceil(GROWTH * len(done))
-            seen = rest if way.least_sure_video else rest[:count]
-            proposals = {op: model.propose(self._rows_of(op)) for op in seen}
-            for op in sorted(seen, key=lambda op: doubt(proposals[op]), reverse=True)[:count]:
+            for _ in range(min(math.ceil(GROWTH * len(done)), len(rest))):
+                op = self._next(way.order, model, done, rest)
                 labels, cost = op.labels, edits_to_label(op.labels)
-                if way.moments:
-                    labels, cost = checked(proposals[op], op.labels, way.moments, rng)
+                if way.checks:
+                    labels, cost = corrected(model, self._rows_of(op), op.labels, way.checks, rng)
                 rest.remove(op)
                 done.append(dataclasses.replace(op, labels=labels))
                 edits += cost
+
+    def _next(
+        self, order: str, model: QuickModel, done: list[Operation], rest: list[Operation]
+    ) -> Operation:
+        """The most typical video brings the rest nearest to a labelled one, by their mean rows."""
+        if order == "least sure":
+            for op in (op for op in rest if op not in self._confidence):
+                self._confidence[op] = model.propose(self._rows_of(op)).max(axis=1).mean()
+            return min(rest, key=self._confidence.__getitem__)
+        if order == "most typical":
+            ours, theirs = ([self._rows_of(op).mean(axis=0) for op in ops] for ops in (done, rest))
+            distances = np.minimum(cdist(theirs, theirs), cdist(theirs, ours).min(axis=1))
+            return rest[distances.sum(axis=1).argmin()]
+        return rest[0]
 
     def _rows_of(self, operation: Operation) -> np.ndarray:
         return self._rows[operation.name]
@@ -135,7 +149,7 @@ def main() -> None:
     print("| Way |", " | ".join(f"{share:.1%}" for share in SHARES), "| Mean gain |")
     chance = np.mean(next(iter(found.values())), axis=1)
     for name, curves in found.items():
-        gains = np.mean(curves, axis=1) - chance
+        gains = (np.mean(curves, axis=1) - chance).reshape(-1, options.seeds).mean(axis=1)
         error = gains.std(ddof=1) / len(gains) ** 0.5
         cells = " | ".join(f"{accuracy:.1f}" for accuracy in np.mean(curves, axis=0))
         print(f"| {name} | {cells} | {gains.mean():+.1f} ± {error:.1f} |")

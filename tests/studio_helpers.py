@@ -34,7 +34,7 @@ class Client:
     def get(self, path):
         return json.loads(self.request(path)[1])
 
-    def save(self, index, segments, points=(), revision=None, accepted=False):
+    def save(self, index, segments, points=(), revision=None, accepted=False, seconds=40):
         """Segments are (start, end, phase), and points (at, phase)."""
         known = self.get(f"videos/{index}")
         labels = {
@@ -43,7 +43,7 @@ class Client:
             ],
             "points": [{"at": at, "phase": k} for at, k in points],
         }
-        body = {"labels": labels, "phases": known["phases"], "seconds": known["seconds"] or 40}
+        body = {"labels": labels, "phases": known["phases"], "seconds": known["seconds"] or seconds}
         body["revision"] = revision or known["revision"]
         return self.request(f"videos/{index}/labels", "PUT", body)
 

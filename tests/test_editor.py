@@ -129,7 +129,7 @@ def test_a_newcomer_goes_from_raw_videos_to_a_proposal_by_keys_alone(tab, source
         tab.press("1", RIGHT, "2")
         tab.tab_to("#next")
         tab.press(Keys.ENTER)
-        tab.wait_for("dialog[open]", "Does cut last until 0:30?")
+        tab.wait_for("dialog[open]", "Are the labels after 0:11 right?")
         tab.press(Keys.ESCAPE, RIGHT, "3", Keys.END, Keys.ENTER)
         tab.wait_for("h1", "b")
         assert (tmp_path / "in/a.csv").read_text("utf-8-sig").splitlines()[1:] == [

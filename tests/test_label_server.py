@@ -26,6 +26,8 @@ from studio_helpers import serving
 import ssst_jax
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labelling import marks
+from ssst_jax.labelling.decoder import Decoder
+from ssst_jax.labelling.moments import suspects
 from ssst_jax.labels import registry, timing, units
 from ssst_jax.labels.intervals import runs
 from ssst_jax.workflows.prepare import prepare
@@ -61,10 +63,20 @@ def test_any_marks_come_back_from_their_table_and_pass_the_checks_on_units(data)
     assert marks.from_intervals(intervals, NAMES, table) == tuple(made)
 
 
+def test_the_segment_whose_frames_most_disagree_is_checked_first():
+    ids = np.repeat([0, 1, 2, -1], [30, 10, 4, 20])
+    by_frame = np.eye(3)[np.repeat([0, 1, 2, 0, 1], [28, 4, 8, 4, 20])]
+    (found,) = suspects(ids, by_frame)
+    assert found.moment(PHASES, fps=2) == (15, 20, 17.5, "80% of it looks unlike cut. Is it close?")
+    assert not suspects(ids, np.eye(3)[ids])
+
+
 def test_only_the_printed_address_gets_in_and_only_recordings_get_out(folder, tmp_path):
     with serving(folder, tmp_path) as client:
         video = (folder / "b.mp4").read_bytes()
         assert client.request("videos/1/original", Range="bytes=4-11") == (206, video[4:12])
+        assert client.request("videos/1/original", Range="bytes=-5") == (206, video[-5:])
+        assert client.request("videos/1/original", Range=f"bytes={len(video)}-")[0] == 416
         assert client.request("", Host="localhost:9")[0] == 200
         refused = [
             client.request("/"),
@@ -130,6 +142,14 @@ def test_renaming_a_phase_rewrites_the_tables_that_use_it(folder, tmp_path):
         found = client.get("videos/0")
         assert found["phases"] == ["wash", "cut", "open", "sew"]
         assert [segment["phase"] for segment in found["labels"]["segments"]] == [1, 2, 3]
+
+
+def test_labels_are_cut_to_the_picture_once_its_length_is_known(folder, tmp_path):
+    with serving(folder, tmp_path) as client:
+        client.save(1, [(10, 99, 0)], seconds=99)
+        while Decoder(client.studio.project, client.studio.encoder).step():
+            pass
+    assert labels_for_training(folder, tmp_path)["b"][0] == [(0, 10, -1), (10, 45, 0)]
 
 
 def test_parts_and_images_get_a_copy_on_the_recordings_own_clock(tmp_path):

@@ -3,16 +3,15 @@
 import contextlib
 import dataclasses
 import hashlib
+import math
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from ssst_datasets.source_cache import Decoded
 from ssst_jax.data.sources.recordings import Recording
-from ssst_jax.labelling import marks
-from ssst_jax.labelling.marks import Marks
+from ssst_jax.labelling.marks import Marks, table, within
 from ssst_jax.labelling.proposal import Proposal
 from ssst_jax.labelling.table_file import TableFile
 from ssst_jax.reports.recording.review import rounded
@@ -22,6 +21,12 @@ from ssst_jax.runtime.progress import note
 
 class Conflict(UserError):
     """The labels have changed since the page that edited them was given them."""
+
+
+class Labels(NamedTuple):
+    revision: str  # It changes with the file's content.
+    marks: Marks | None  # None if there is a fault, or they cannot be placed in time yet.
+    fault: str = ""
 
 
 @dataclasses.dataclass(eq=False)
@@ -37,7 +42,9 @@ class Case:
     fault: str = ""  # Why it cannot be prepared.
     proposal: Proposal | None = None
     saves: int = 0
-    _known: tuple[str, Marks | None] = ("", None)
+    marks: Marks = ()  # As they were last read or saved. Empty while they cannot be read.
+    _labels: Labels | None = None
+    _saved_seconds: float = 0
     _stamp: object = None
     _lock: threading.RLock = dataclasses.field(default_factory=threading.RLock)
 
@@ -60,31 +67,45 @@ class Case:
         finally:
             self.activity = ""
 
-    def labels(self) -> tuple[str, Marks | None]:
-        """The revision and the marks of the file as it is now, whoever wrote it."""
+    def refresh(self) -> Labels:
+        """Looks at the file again, whoever wrote it last."""
         with self._lock:
-            if (stamp := (_stamp_of(self.file.path), self.seconds)) != self._stamp:
-                content = self.file.read()
-                found = self.parse(self, content)
-                found = found and marks.within(found, self.seconds or np.inf)
-                self._known, self._stamp = (_revision(content), found), stamp
-            return self._known
+            stamp = _stamp_of(self.file.path), self.seconds
+            if not self._labels or stamp != self._stamp:
+                self._labels, self._stamp = self._read(), stamp
+                self.marks = self._labels.marks or ()
+            return self._labels
 
     def save(self, labels: Marks, seconds: float, revision: str) -> list[Path]:
         """Replaces that revision. Gives the copies that were made of the person's own tables."""
         with self._lock:
-            current, known = self.labels()
-            if revision != current or known is None:
+            if (current := self.refresh()).revision != revision:
                 raise Conflict(f"The labels of {self.name} were changed in another tab or program.")
-            seconds = self.seconds or seconds
-            labels = marks.within(labels, seconds)
-            copies = self.file.write(marks.table(labels, seconds) if labels else b"")
-            self._stamp, self.saves = None, self.saves + 1
+            if current.marks is None:
+                raise UserError(current.fault or f"Wait until {self.name} has been read.")
+            self._saved_seconds = seconds = self.seconds or seconds
+            labels = within(labels, seconds)
+            copies = self.file.write(table(labels, seconds) if labels else b"")
+            self._labels, self.saves = None, self.saves + 1
+            self.refresh()
             return copies
 
+    def set_decoded(self, decoded: Decoded) -> None:
+        """Labels saved before now have the browser's length, which the sound may have stretched."""
+        with self._lock:
+            self.decoded = decoded
+            revision, found, _ = self.refresh()
+            if found and self._saved_seconds > decoded.clock.seconds + 1:
+                self.save(found, decoded.clock.seconds, revision)
 
-def _revision(content: bytes | None) -> str:
-    return "none" if content is None else hashlib.sha256(content).hexdigest()[:16]
+    def _read(self) -> Labels:
+        try:
+            content = self.file.read()
+            found = self.parse(self, content)
+        except (UserError, OSError) as error:
+            return Labels("", None, explained(error))
+        revision = "none" if content is None else hashlib.sha256(content).hexdigest()[:16]
+        return Labels(revision, found and within(found, self.seconds or math.inf))
 
 
 def _stamp_of(path: Path) -> object:

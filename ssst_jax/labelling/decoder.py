@@ -49,7 +49,7 @@ class Decoder(Worker):
         on_read(0)
         if cache.look_up([recording]) or not cache.holds(recording, self._samples(case)):
             cache.decode_one(recording, on_read)
-        case.decoded = cache.decoded[case.name]
+        case.set_decoded(cache.decoded[case.name])
 
     def _samples(self, case: Case) -> range:
         return range(self._project.source.cache.decoded[case.name].frames.samples)

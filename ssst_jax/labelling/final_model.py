@@ -28,7 +28,7 @@ class FinalModel:
         return shlex.join(["ssst", *self._arguments(self._free_folder())])
 
     def train(self) -> None:
-        if not any(map(self._project.marks, self._project.cases)):
+        if not any(case.marks for case in self._project.cases):
             raise UserError("There is nothing to learn from yet. Label a video first.")
         if self.is_training:
             return

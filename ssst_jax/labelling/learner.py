@@ -1,5 +1,6 @@
 """After each save: refits the quick model, proposes timelines, and measures it out of fold."""
 
+import contextlib
 import dataclasses
 import itertools
 import json
@@ -13,6 +14,7 @@ from ssst_jax.labelling import accuracy, marks
 from ssst_jax.labelling.case import Case
 from ssst_jax.labelling.encoder import Encoder
 from ssst_jax.labelling.marks import Marks
+from ssst_jax.labelling.moments import suspects
 from ssst_jax.labelling.project import Project
 from ssst_jax.labelling.proposal import Proposal
 from ssst_jax.labelling.worker import Worker
@@ -33,10 +35,10 @@ class Learner(Worker):
         self._project, self._encoder = project, encoder
         self.activity = ""
         self.accuracy: dict[str, Any] | None = None
-        self._history_path = project.workdir / "accuracy.json"
-        known = self._history_path.exists()
-        # On marked labels, by the number of videos with labels.
-        self.history: dict[str, float] = json.loads(self._history_path.read_text()) if known else {}
+        self._history_path = project.workdir / "accuracy_by_videos.json"
+        self.history: dict[str, Any] = {}  # On marked labels, by the number of videos with labels.
+        with contextlib.suppress(FileNotFoundError, ValueError):
+            self.history = json.loads(self._history_path.read_text())
         self._learned: tuple[Phases, dict[Case, Marks]] | None = None
         self._featurizer: Featurizer | None = None
         self._whitened_on, self._numbers = 0, itertools.count(1)
@@ -62,7 +64,7 @@ class Learner(Worker):
 
     def _lesson(self) -> tuple[Phases, dict[Case, Marks]]:
         phases, cases = self._project.phases, self._project.by_urgency()
-        labels = {case: self._project.marks(case) for case in cases if case.encoded}
+        labels = {case: case.marks for case in cases if case.encoded}
         renaming = any(mark.phase not in phases for each in labels.values() for mark in each)
         return phases, {} if renaming else labels
 
@@ -99,9 +101,14 @@ class Learner(Worker):
         self, model: "QuickModel", case: Case, operation: Operation, phases: Phases
     ) -> Proposal:
         assert case.decoded
-        probabilities = model.propose(self._rows_of(case), operation.annotations)
-        timeline = Timeline(phases, self._project.fps, probabilities)
-        return Proposal(Prediction(case.name, timeline, case.decoded.clock), next(self._numbers))
+        rows, fps = self._rows_of(case), self._project.fps
+        timeline = Timeline(phases, fps, model.propose(rows, operation.annotations))
+        proposed = np.where(operation.labels == UNLABELLED, timeline.ids, UNLABELLED)
+        moments = [each.moment(phases, fps) for each in suspects(proposed, model.by_frame(rows))]
+        if case.proposal and (proposed == UNLABELLED).all():  # It may be accepted, then checked.
+            moments = case.proposal.moments
+        prediction = Prediction(case.name, timeline, case.decoded.clock)
+        return Proposal(prediction, moments, next(self._numbers))
 
     def _measure(
         self, cases: dict[Operation, Case], lesson: tuple[Phases, dict[Case, Marks]], saves: int
@@ -119,6 +126,6 @@ class Learner(Worker):
 
         scored = {operation: accepted(case) for operation, case in cases.items()}
         self.accuracy = accuracy.out_of_fold(scored, phases, predict)
-        if self.accuracy and (overall := self.accuracy["marked"]["overall"]) is not None:
-            self.history = self.history | {str(len(cases)): overall}
+        if self.accuracy and self.accuracy["marked"]["overall"] is not None:
+            self.history = self.history | {str(len(cases)): self.accuracy["marked"]}
             write_json(self._history_path, self.history)

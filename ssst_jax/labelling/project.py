@@ -48,6 +48,7 @@ class Project:
         ]
         for case in self.cases:
             case.decoded = source.cache.decoded.get(case.name)
+            case.refresh()
         self.in_view: Case | None = None
         bare = [
             Operation(r.name, np.zeros(0), "", list, group=r.group, surgeon=r.surgeon)
@@ -68,15 +69,11 @@ class Project:
             self._grouped[case], labels=labels, digest=frames.digest, feature_cache=cache
         )
 
-    def marks(self, case: Case) -> Marks:
-        """None count while a table cannot be read. The case's own page says why."""
-        with contextlib.suppress(UserError, OSError):
-            return case.labels()[1] or ()
-        return ()
-
     def by_urgency(self) -> list[Case]:
         """The one in view, then those with labels, then the rest."""
-        return sorted(self.cases, key=lambda c: (c is not self.in_view, not self._has_table(c)))
+        return sorted(
+            self.cases, key=lambda c: (c is not self.in_view, not (c.marks or c.recording.labels))
+        )
 
     def name_phases(self, names: Sequence[str], former: Sequence[str | None]) -> None:
         """Gives the phases these names, in this order. `former` has what each was called."""
@@ -86,7 +83,7 @@ class Project:
             raise UserError(f"In a table, {blank} means no label. Choose another name.")
         changed = {}
         for case in self.cases:
-            revision, found = case.labels()
+            revision, found, _ = case.refresh()
             used = {mark.phase for mark in found or ()} if found is not None else set(self.phases)
             if lost := some(sorted(used - renamed.keys())):
                 raise UserError(f"{case.name} has labels of {lost}. Relabel those first.")
@@ -106,9 +103,6 @@ class Project:
     def keep_phases(self, phases: Phases) -> None:
         write_json(self.workdir / _PHASES, phases)
         self.phases = phases
-
-    def _has_table(self, case: Case) -> bool:
-        return bool(case.recording.labels) or case.file.path.exists()
 
     def _parse(self, case: Case, content: bytes | None) -> Marks | None:
         labels, file = self.source.labels, case.file

@@ -6,12 +6,14 @@ This is the only file of the package that knows the recipe.
 import dataclasses
 import functools
 import types
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
@@ -20,7 +22,7 @@ from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
 from ssst_jax.recipes.dinov2.folds import calibration_folds
 from ssst_jax.recipes.dinov2.lda import Head, Lda
-from ssst_jax.temporal import chunks, hmm, pca
+from ssst_jax.temporal import alignment, chunks, gaps, hmm, pca
 from ssst_jax.temporal.prior import Prior
 
 _CONFIG = Dinov2Config()
@@ -58,24 +60,34 @@ class QuickModel:
     ) -> Self | None:
         """From each video's rows [T, C], for `count` phases. None until two of them have labels."""
         teachers = _teachers(operations, count)
-        if _phases_in(teachers) < 2:
-            return None
         own = [rows_of(operation) for operation in teachers]
-        labels = [operation.annotations for operation in teachers]
+        labels = [operation.labels for operation in teachers]
+        if any(gaps.to_infer(operation).any() for operation in teachers):
+            labels = alignment.aligned(teachers, own, noise)
+        if _count(labels) < 2:
+            return None
         lda = Lda(own, labels, calibration_folds(teachers, tuned=False), count, noise)
         rest = [operation for operation in operations if operation not in teachers]
         others = [rows_of(operation) for operation in rest[:_MOST_UNLABELLED]]
         return cls(*self_training.fit(lda, lda.moments * 0, labels, others, _RECORD))
 
+    def by_frame(self, rows: np.ndarray) -> np.ndarray:
+        """Probabilities [T, K] from each sample alone."""
+        distances = cdist(self._emissions(rows), self.prior.centres, "sqeuclidean")
+        return softmax(np.where(self.prior.start > 0, -distances / 2, -np.inf), axis=1)
+
     def propose(self, rows: np.ndarray, marked: np.ndarray | None = None) -> np.ndarray:
         """Offline probabilities [T, K], which keep to the phases that are `marked` [T]."""
         marked = np.full(len(rows), UNLABELLED) if marked is None else marked
-        inputs = np.column_stack([rows @ self.head.kernel + self.head.bias, marked])
+        inputs = np.column_stack([self._emissions(rows), marked])
         advance, start = functools.partial(_filter, self.prior), hmm.initial_state(self.prior)
         filtered = chunks.scan(advance, start, inputs.astype(np.float32))
         probabilities, known = hmm.smooth(self.prior, filtered), marked != UNLABELLED
         probabilities[known] = np.eye(probabilities.shape[1])[marked[known]]
         return probabilities
+
+    def _emissions(self, rows: np.ndarray) -> np.ndarray:
+        return rows @ self.head.kernel + self.head.bias
 
 
 @jax.jit
@@ -95,9 +107,10 @@ def _filter(prior: Prior, state: hmm.State, inputs: jax.Array) -> tuple[hmm.Stat
 def _teachers(operations: Sequence[Operation], count: int) -> list[Operation]:
     """Points in a few phases only correct a proposal: they say little of the time between them."""
     annotated = [operation for operation in operations if operation.annotated]
-    telling = [op for op in annotated if op.labelled or 2 * _phases_in([op]) > count]
-    return telling if _phases_in(telling) > 1 else annotated
+    telling = [op for op in annotated if op.labelled or 2 * _count([op.annotations]) > count]
+    return telling if _count(op.annotations for op in telling) > 1 else annotated
 
 
-def _phases_in(operations: Sequence[Operation]) -> int:
-    return len({phase for op in operations for phase in op.annotations.tolist()} - {UNLABELLED})
+def _count(labels: Iterable[np.ndarray]) -> int:
+    """Of the phases that occur."""
+    return len({phase for ids in labels for phase in ids.tolist()} - {UNLABELLED})

@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from ssst_jax.labelling import copier, marks
 from ssst_jax.labelling.case import Case, Conflict
 from ssst_jax.labelling.guard import guard
+from ssst_jax.labelling.ranges import video_response
 from ssst_jax.labelling.studio import Studio
 from ssst_jax.reports.editor import pages
 from ssst_jax.runtime.errors import UserError, explained
@@ -109,18 +110,18 @@ async def _save(studio: Studio, request: web.Request) -> web.Response:
     labels = marks.from_json(body["labels"], body["phases"], seconds := float(body["seconds"]))
     studio.project.check_phases(labels)
     copies = case.save(labels, seconds, body["revision"])
-    saved = {"revision": case.labels()[0], "path": str(case.file.path)}
+    saved = {"revision": case.refresh().revision, "path": str(case.file.path)}
     return web.json_response(saved | {"copies": [copy.name for copy in copies]})
 
 
-async def _original(studio: Studio, request: web.Request) -> web.FileResponse:
+async def _original(studio: Studio, request: web.Request) -> web.StreamResponse:
     if not (path := copier.original(_case(studio, request))):
         raise web.HTTPNotFound
-    return web.FileResponse(path)
+    return await video_response(request, path)
 
 
-async def _copy(studio: Studio, request: web.Request) -> web.FileResponse:
-    return web.FileResponse(studio.copier.path(_case(studio, request)))
+async def _copy(studio: Studio, request: web.Request) -> web.StreamResponse:
+    return await video_response(request, studio.copier.path(_case(studio, request)))
 
 
 async def _ask_for_copy(studio: Studio, request: web.Request) -> web.Response:

@@ -19,7 +19,6 @@ from ssst_jax.labels.phases import CHOLEC80
 from ssst_jax.reports.colours import phase_colours
 from ssst_jax.reports.recording import review
 from ssst_jax.runtime import locks
-from ssst_jax.runtime.errors import UserError, explained
 
 Json = dict[str, Any]
 
@@ -67,10 +66,7 @@ class Studio:
 
     def update(self, case: Case, proposal_shown: int | None) -> Json:
         """What may change while the editor is open. A proposal is sent only once."""
-        try:
-            (revision, found), fault = case.labels(), case.fault
-        except (UserError, OSError) as error:
-            revision, found, fault = "", None, explained(error)
+        revision, found, fault = case.refresh()
         update = {
             **self._common(besides=case),
             "seconds": case.seconds or 0,
@@ -78,13 +74,13 @@ class Studio:
             "labels": marks.to_json(found or (), self.project.phases),
             "readable": found is not None,
             "activity": self._activity(case),
-            "fault": fault,
+            "fault": fault or case.fault,
             "copied": self.copier.path(case).exists(),
             "copying": self.copier.progress.get(case, 0),
         }
         proposal = self._proposal(case)
         if (number := proposal.number if proposal else 0) != proposal_shown:
-            update["proposal"] = proposal and review.proposal(proposal.prediction)
+            update["proposal"] = proposal and review.proposal(proposal.prediction, proposal.moments)
         return update | {"proposalNumber": number}
 
     def _common(self, besides: Case | None = None) -> Json:
@@ -98,14 +94,14 @@ class Studio:
         }
 
     def _summary(self, case: Case) -> Json:
-        proposal = self._proposal(case)
+        proposal, fault = self._proposal(case), case.refresh().fault
         return {
             "name": case.name,
             "seconds": case.seconds,
-            "labels": marks.to_json(self.project.marks(case), self.project.phases),
+            "labels": marks.to_json(case.marks, self.project.phases),
             "proposed": proposal.segments if proposal else [],
             "activity": case.activity,
-            "fault": case.fault,
+            "fault": fault or case.fault,
         }
 
     def _activity(self, case: Case) -> str:
@@ -120,4 +116,4 @@ class Studio:
 
     def _choice(self, besides: Case | None) -> Choice:
         others = (case for case in self.project.cases if case is not besides and not case.fault)
-        return choose([case for case in others if not self.project.marks(case)])
+        return choose([case for case in others if not case.marks])

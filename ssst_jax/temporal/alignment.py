@@ -62,7 +62,7 @@ def _inferred(
         for index, (op, each) in enumerate(zip(operations, features, strict=True))
         if op.annotated
     }
-    labels = _aligned([operations[index] for index in rows], [*rows.values()], normalizer["noise"])
+    labels = aligned([operations[index] for index in rows], [*rows.values()], normalizer["noise"])
     return {
         index: ids
         for index, ids in zip(rows, labels, strict=True)
@@ -70,7 +70,7 @@ def _inferred(
     }
 
 
-def _aligned(
+def aligned(
     operations: Sequence[Operation], rows: Sequence[np.ndarray], noise: np.ndarray
 ) -> list[np.ndarray]:
     """Each annotated operation's labels [T], from its whitened features [T, C]."""

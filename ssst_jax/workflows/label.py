@@ -47,7 +47,7 @@ def label(config: LabelConfig) -> None:
         with _opened(address, config.workdir) if config.browser else contextlib.nullcontext():
             app = server.application(studio, token)
             web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=1)
-    if any(map(studio.project.marks, studio.project.cases)):
+    if any(case.marks for case in studio.project.cases):
         note(f"To train a model on these labels:\n{studio.final.command()}")
 
 

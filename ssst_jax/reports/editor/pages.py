@@ -12,11 +12,11 @@ EDITOR = FOLDER / "editor.html"
 
 
 def page(body: Path, script: str, data: object, folders: Sequence[Path] = ()) -> str:
-    """A page of `body` and the style sheet of its name, which runs `script` on `data`.
+    """A page of `body` and the styles beside it, which runs `script` on `data`.
 
     Scripts are modules, here and in any other `folders`. They import each other by file name.
     """
-    styles = FOLDER / "theme.css", body.with_suffix(".css")
+    styles = FOLDER / "theme.css", *sorted(body.parent.glob("styles/*.css"))
     return string.Template(_read(FOLDER / "page.html")).substitute(
         styles="".join(map(_read, styles)),
         body=_read(body),

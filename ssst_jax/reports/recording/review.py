@@ -3,7 +3,7 @@
 import math
 import os
 import urllib.parse
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -50,13 +50,22 @@ def doubts(timeline: Timeline) -> list[Doubt]:
     )
 
 
-def proposal(prediction: Prediction) -> dict[str, Any]:
+class Moment(NamedTuple):
+    """A stretch that is worth checking, and the time in it to go to."""
+
+    start: float
+    end: float
+    at: float
+    why: str
+
+
+def proposal(prediction: Prediction, moments: Iterable[Moment]) -> dict[str, Any]:
     """A prediction as the editor draws it."""
     timeline = prediction.timeline
     return {
         "segments": segments(prediction),
         "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
-        "moments": [d._asdict() | _span(d.start, d.end, prediction) for d in doubts(timeline)],
+        "moments": [m._asdict() | _span(m.start, m.end, prediction) for m in moments],
         "unfamiliar": [_span(*stretch, prediction) for stretch in timeline.unfamiliar_intervals()],
     }
 
@@ -81,7 +90,7 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
         "fps": timeline.fps,
         "phases": timeline.names,
         "colours": phase_colours(timeline.names),
-        "proposal": proposal(prediction),
+        "proposal": proposal(prediction, [_moment(doubt, timeline) for doubt in doubts(timeline)]),
     }
     return pages.page(pages.EDITOR, "review.js", data)
 
@@ -89,6 +98,11 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
 def rounded(seconds: float) -> float:
     """Down to the millisecond, which keeps each sample on its own side of a boundary."""
     return math.floor(1000 * seconds + 1e-4) / 1000
+
+
+def _moment(doubt: Doubt, timeline: Timeline) -> Moment:
+    rivals = " or ".join(timeline.names[phase] for phase in doubt.phases)
+    return Moment(doubt.start, doubt.end, doubt.start, f"{doubt.confidence:.0%} sure: {rivals}?")
 
 
 def _span(start: float, end: float, prediction: Prediction) -> dict[str, float]:

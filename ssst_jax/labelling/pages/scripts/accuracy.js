@@ -5,36 +5,60 @@ import {state, watch} from "state.js";
 import {percent} from "text.js";
 
 const NONE_YET = "Accuracy appears once two operations have labels. Points are never scored.";
-const METHOD = "The share of each phase's time that a model gets right in videos that it has not learned from. "
-  + "Accepted proposals flatter it, so go by the labels that you marked yourself.";
-const MOST_BARS = 12;
+const METHOD =
+  "The share of each phase's time that a model gets right in videos that it has not " +
+  "learned from. Accepted proposals flatter it, so go by the labels that you marked yourself.";
+const MOST_STEPS = 10;
 
-const cell = (share, kind = "td") => make(kind, {}, share == null ? "–" : percent(share));
+const shown = share => (share == null ? "–" : percent(share));
+const bar = share => make("i", {style: {"--share": share ?? 0}});
+
+/** Some of the history's [videos, accuracy], evenly spread, and ending with the last. */
+function steps() {
+  const all = Object.entries(state.history),
+    stride = Math.ceil(all.length / MOST_STEPS);
+  const spread = all.filter((_, index) => (all.length - 1 - index) % stride === 0);
+  return spread.length > 1 ? spread : [];
+}
+
+/** `pick` takes the row's share from an accuracy. */
+function row(heading, pick) {
+  const {marked, accepted} = state.accuracy ?? {};
+  const title = steps()
+    .map(([videos, step]) => `${videos} videos: ${shown(pick(step))}`)
+    .join(", ");
+  return make(
+    "tr",
+    {},
+    make("th", {scope: "row"}, heading),
+    make("td", {title}, make("span.trend", {}, ...steps().map(([, step]) => bar(pick(step))))),
+    make("td", {}, shown(marked && pick(marked))),
+    make("td.soft", {}, shown(accepted && pick(accepted))),
+  );
+}
+
+function phaseRow(name, phase) {
+  const swatch = make("i.swatch", {style: {"--colour": state.colours[phase]}});
+  const heading = make("span.row", {}, swatch, make("bdi.clipped", {title: name}, name));
+  return row(heading, accuracy => accuracy.phases[name]);
+}
 
 function drawTable() {
-  const {marked, accepted} = state.accuracy ?? {};
-  const name = (text, phase) => make("th", {scope: "row"}, make("span.row", {},
-    make("i.swatch", {style: {"--colour": state.colours[phase]}}), make("bdi.clipped", {title: text}, text)));
-  find("#accuracy").replaceChildren(
-    make("thead", {}, make("tr", {}, ...["", "Marked by you", "Accepted"].map(text => make("th", {}, text)))),
-    make("tbody", {}, ...state.phases.map((text, phase) => make("tr", {},
-      name(text, phase), cell(marked?.phases[text]), cell(accepted?.phases[text], "td.soft")))),
-    make("tfoot", {}, make("tr", {},
-      make("th", {scope: "row"}, "All the time"), cell(marked?.overall), cell(accepted?.overall, "td.soft"))),
-  );
+  find("#accuracy tbody").replaceChildren(...state.phases.map(phaseRow));
+  find("#accuracy tfoot").replaceChildren(row("All phases", accuracy => accuracy.overall));
   find("#method").textContent = state.accuracy ? METHOD : NONE_YET;
 }
 
 function drawHistory() {
-  const steps = Object.entries(state.history), stride = Math.ceil(steps.length / MOST_BARS);
-  const shown = steps.filter((_, index) => (steps.length - 1 - index) % stride === 0);
-  find("#history").hidden = steps.length < 2;
-  find("#history figcaption").textContent = "By the number of labelled videos. Stop when it no longer rises.";
-  find("#history div").replaceChildren(...shown.map(([videos, share]) => make("span", {},
-    percent(share), make("i", {style: {"--share": share}}), make("span.soft", {}, videos))));
+  find("#history").hidden = !steps().length;
+  find("#history div").replaceChildren(
+    ...steps().map(([videos, {overall}]) =>
+      make("span", {}, percent(overall), bar(overall), make("span.soft", {}, videos)),
+    ),
+  );
 }
 
 export function showAccuracy() {
-  watch(["accuracy", "phases"], drawTable);
+  watch(["accuracy", "history", "phases"], drawTable);
   watch(["history"], drawHistory);
 }

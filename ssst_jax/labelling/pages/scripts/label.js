@@ -8,7 +8,8 @@ import {state, watch} from "state.js";
 import {keepInStep, unsaved} from "syncing.js";
 
 function showSaving() {
-  const saved = find("#saved"), failing = unsaved() && state.trouble;
+  const saved = find("#saved"),
+    failing = unsaved() && state.trouble;
   const text = failing ? "Not saved" : unsaved() ? "Saving…" : state.savedTo ? "Saved" : "";
   if (saved.textContent !== text) saved.textContent = text;
   saved.title = state.savedTo ?? "";
@@ -17,7 +18,8 @@ function showSaving() {
 }
 
 function showActivity() {
-  const facts = find("#facts"), fault = state.trouble || state.fault || state.faults[0];
+  const facts = find("#facts"),
+    fault = state.trouble || state.fault || state.faults[0];
   facts.textContent = facts.title = fault || state.activity;
   facts.classList.toggle("warning", Boolean(fault));
 }

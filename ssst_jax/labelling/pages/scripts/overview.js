@@ -16,28 +16,35 @@ function take(news) {
 
 function showProgress() {
   const total = counted(state.videos.length, "video");
-  find("#progress").textContent = state.ready < state.videos.length
-    ? `The model has read ${state.ready} of ${total}. You need not wait.` : total;
+  find("#progress").textContent =
+    state.ready < state.videos.length
+      ? `The model has read ${state.ready} of ${total}. You need not wait.`
+      : total;
   find("#faults").textContent = state.faults.join(" ");
   find("#faults").hidden = !state.faults.length;
 }
 
 function showSuggestion() {
-  const {next} = state, link = find("#suggestion a");
+  const {next} = state,
+    link = find("#suggestion a");
   find("#suggestion h2").textContent = next ? `Next: ${next.name}` : "Every video has labels";
   find("#suggestion .soft").textContent = next?.reason ?? "Train the final model.";
   Object.assign(link, {hidden: !next, href: `video${next?.index}`});
 }
 
 function showModel() {
-  const {state: stage, command, folder, line} = state.model, outcome = find("#outcome");
-  outcome.textContent = state.refusal || {
-    idle: "It learns from every video, and is more accurate than the quick model behind the proposals.",
-    training: `Training. ${line}`,
-    done: `Done. To use it: ssst predict --model "${folder}" --out predictions/ VIDEO`,
-    failed: `It failed. ${line}`,
-  }[stage];
-  outcome.className = state.refusal || stage === "failed" ? "warning" : stage === "done" ? "done" : "soft";
+  const {state: stage, command, folder, line} = state.model,
+    outcome = find("#outcome");
+  outcome.textContent =
+    state.refusal ||
+    {
+      idle: "It learns from every video by the whole recipe, which takes far longer than a proposal.",
+      training: `Training. ${line}`,
+      done: `Done. To use it: ssst predict --model "${folder}" --out predictions/ VIDEO`,
+      failed: `It failed. ${line}`,
+    }[stage];
+  outcome.className =
+    state.refusal || stage === "failed" ? "warning" : stage === "done" ? "done" : "soft";
   find("#train").disabled = stage === "training";
   find("#command").textContent = command;
 }
@@ -49,8 +56,11 @@ watch(["model", "refusal"], showModel);
 showVideos();
 showAccuracy();
 offerNaming(take);
-find("#train").onclick = () => call("POST", "model")
-  .then(news => take({...news, refusal: ""}), error => set({refusal: error.message}));
+find("#train").onclick = () =>
+  call("POST", "model").then(
+    news => take({...news, refusal: ""}),
+    error => set({refusal: error.message}),
+  );
 
 for (;;) {
   await pause(1.5);

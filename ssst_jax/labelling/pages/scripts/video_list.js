@@ -7,11 +7,13 @@ import {clock, counted, percent} from "text.js";
 const total = segments => segments.reduce((sum, {start, end}) => sum + end - start, 0);
 
 function ribbon({seconds, labels, proposed}) {
-  const across = time => `${100 * time / seconds}%`;
+  const across = time => `${(100 * time) / seconds}%`;
   const piece = (kind, phase, style) =>
     make(kind, {title: state.phases[phase], style: {"--colour": state.colours[phase], ...style}});
-  const bar = kind => ({start, end, phase}) =>
-    piece(kind, phase, {left: across(start), width: across(end - start)});
+  const bar =
+    kind =>
+    ({start, end, phase}) =>
+      piece(kind, phase, {left: across(start), width: across(end - start)});
   const pieces = () => [
     ...proposed.map(bar("i.proposed")),
     ...labels.segments.map(bar("i")),
@@ -32,18 +34,25 @@ function standing({seconds, labels: {segments, points}, proposed, activity}) {
 
 function row(video, index) {
   const [kind, text] = standing(video);
-  return make("li", {}, make("a", {href: `video${index}`},
-    make("bdi.clipped", {title: video.name}, video.name),
-    make("span.length.soft", {}, video.seconds ? clock(video.seconds) : ""),
-    ...(video.fault
-      ? [make("span.warning", {}, video.fault)]
-      : [ribbon(video), make(`span.standing.clipped.${kind}`, {}, text)]),
-  ));
+  return make(
+    "li",
+    {},
+    make(
+      "a",
+      {href: `video${index}`},
+      make("bdi.clipped", {title: video.name}, video.name),
+      make("span.length.soft", {}, video.seconds ? clock(video.seconds) : ""),
+      ...(video.fault
+        ? [make("span.warning", {}, video.fault)]
+        : [ribbon(video), make(`span.standing.clipped.${kind}`, {}, text)]),
+    ),
+  );
 }
 
 /** Only the rows that differ are replaced, so that a click on another one is never lost. */
 function drawRows() {
-  const list = find("#videos"), rows = state.videos.map(row);
+  const list = find("#videos"),
+    rows = state.videos.map(row);
   if (list.children.length !== rows.length) return refill(list, rows);
   rows.forEach((item, index) => {
     const link = list.children[index].firstChild;

@@ -22,7 +22,8 @@ export function markHere() {
 }
 
 export function mark(phase, asPoint) {
-  const at = here(), name = state.phases[phase];
+  const at = here(),
+    name = state.phases[phase];
   if (!state.seconds) say("Wait for the video to open.");
   else if (!asPoint) {
     commit(edits.start(state.labels, at, phase, state.seconds), `${name} from ${clock(at)}`);

@@ -20,11 +20,12 @@ function stops() {
 }
 
 // While the video plays, going back must get past the boundary that it has just left.
-const toPrevious = () => seek(stops().findLast(t => t < state.now - state.playing * state.speed) ?? 0);
+const toPrevious = () =>
+  seek(stops().findLast(t => t < state.now - state.playing * state.speed) ?? 0);
 const toNext = () => seek(stops().find(time => time > state.now) ?? state.seconds);
-const toMoment = () => seek((moments().find(({start}) => start > state.now) ?? moments()[0]).start);
-const fullScreen = () => document.fullscreenElement
-  ? document.exitFullscreen() : find("#stage").requestFullscreen();
+const toMoment = () => seek((moments().find(({at}) => at > state.now) ?? moments()[0]).at);
+const fullScreen = () =>
+  document.fullscreenElement ? document.exitFullscreen() : find("#stage").requestFullscreen();
 
 function command(keys, text, run, possible = () => true) {
   return {keys: keys ? keys.split(" ") : [], text, run, possible};
@@ -32,6 +33,7 @@ function command(keys, text, run, possible = () => true) {
 
 export const COMMANDS = {
   play: command("Space", "Play or pause", togglePlay, () => state.source),
+  moment: command("N", "The next moment to check", toMoment, () => moments().length),
   back: command("←", "Back ten seconds", skip(-10)),
   forward: command("→", "Forward ten seconds", skip(10)),
   farBack: command("Shift+←", "Back a minute", skip(-60)),
@@ -44,21 +46,37 @@ export const COMMANDS = {
   last: command("End", "The video's end", skip(Infinity)),
   slower: command("-", "Slower", () => changeSpeed(-1)),
   faster: command("+ =", "Faster, up to 16×", () => changeSpeed(1)),
-  moment: command("N", "The next moment to check", toMoment, () => moments().length),
-  accept: command("A", "Accept the proposed segment", () => actions.accept(actions.proposedHere()),
-    actions.proposedHere),
-  acceptAll: command("Shift+A", "Accept the whole proposal", actions.acceptAll, () => pending().length),
-  boundary: command("B", "Bring the nearest boundary here", actions.bringBoundary,
-    () => actions.innerBoundaries().length),
+  accept: command(
+    "A",
+    "Accept the proposed segment",
+    () => actions.accept(actions.proposedHere()),
+    actions.proposedHere,
+  ),
+  acceptAll: command(
+    "Shift+A",
+    "Accept the whole proposal",
+    actions.acceptAll,
+    () => pending().length,
+  ),
+  boundary: command(
+    "B",
+    "Bring the nearest boundary here",
+    actions.bringBoundary,
+    () => actions.innerBoundaries().length,
+  ),
   split: command("S", "Split the segment here", actions.split, actions.segmentHere),
   stop: command("X", "End the segment here", actions.stop, actions.segmentHere),
-  remove: command("Delete Backspace", "Delete the point or segment",
-    () => actions.remove(actions.markHere()), actions.markHere),
+  remove: command(
+    "Delete Backspace",
+    "Delete the point or segment",
+    () => actions.remove(actions.markHere()),
+    actions.markHere,
+  ),
   undo: command("Ctrl+Z", "Undo", undo, () => past.length),
   redo: command("Ctrl+Y Ctrl+Shift+Z", "Redo", redo, () => future.length),
   zoomIn: command("Z", "Zoom in", () => zoomTo(viewed() / 2), canZoomIn),
   zoomOut: command("Shift+Z", "Zoom out", () => zoomTo(viewed() * 2), canZoomOut),
-  mute: command("M", "Sound off or on", () => video.muted = !video.muted),
+  mute: command("M", "Sound off or on", () => (video.muted = !video.muted)),
   fullScreen: command("F", "Full screen", fullScreen),
   download: command("Ctrl+S", "Download the labels", download),
   help: command("?", "Keys and help", () => find("#help").showModal()),

@@ -7,17 +7,18 @@ import {state, watch} from "state.js";
 
 const NAMES = {" ": "Space", ArrowLeft: "←", ArrowRight: "→", ArrowUp: "↑", ArrowDown: "↓"};
 
-/** As the commands' table spells it. A digit goes by its place, since Shift changes its sign. */
-function keyName(event) {
-  const name = event.code.match(/^Digit(\d)$/)?.[1] ?? NAMES[event.key] ?? event.key;
+/** As the commands' table spells it. Digits and other scripts' letters go by their place. */
+function keyName({code, key}) {
+  const byPlace = /^Digit/.test(code) || (/^Key/.test(code) && /^\p{L}$/u.test(key) && key > "z");
+  const name = byPlace ? code.at(-1) : (NAMES[key] ?? key);
   return name.length === 1 ? name.toUpperCase() : name;
 }
 
 function onKey(event) {
-  const name = keyName(event), control = event.ctrlKey || event.metaKey;
-  const inMenu = event.target.matches("select") && "↑↓".includes(name);
-  if (event.altKey || inMenu || find("dialog[open]")) return;
-  const shift = event.shiftKey && /^[A-Z←→]$/.test(name);  // Signs need Shift on some keyboards.
+  const name = keyName(event),
+    control = event.ctrlKey || event.metaKey;
+  if (event.altKey || find("dialog[open]")) return;
+  const shift = event.shiftKey && /^[A-Z←→]$/.test(name); // Signs need Shift on some keyboards.
   const keys = `${control ? "Ctrl+" : ""}${shift ? "Shift+" : ""}${name}`;
   const command = Object.values(COMMANDS).find(command => command.keys.includes(keys));
   const phase = control ? -1 : [...PHASE_KEYS].indexOf(name);
@@ -33,16 +34,18 @@ function wireButtons() {
     button.onclick = () => run();
     button.title = keys.length ? `${text} (${keys[0]})` : text;
     if (!button.textContent) button.ariaLabel = text;
-    watch(["now", "labels", "proposal", "view", "source"], () => button.disabled = !possible());
+    watch(["now", "labels", "proposal", "view", "source"], () => (button.disabled = !possible()));
   }
 }
 
 function wireTabs() {
   const tabs = [...document.querySelectorAll("[aria-controls]")];
-  for (const chosen of tabs) chosen.onclick = () => tabs.forEach(tab => {
-    tab.ariaPressed = tab === chosen;
-    find(`#${tab.getAttribute("aria-controls")}`).hidden = tab !== chosen;
-  });
+  for (const chosen of tabs)
+    chosen.onclick = () =>
+      tabs.forEach(tab => {
+        tab.ariaPressed = tab === chosen;
+        find(`#${tab.getAttribute("aria-controls")}`).hidden = tab !== chosen;
+      });
 }
 
 function fillHelp() {
@@ -51,8 +54,12 @@ function fillHelp() {
     {keys: ["Shift+1, 2, 3…"], text: "Drop a point in that phase"},
     ...Object.values(COMMANDS).filter(({keys}) => keys.length),
   ];
-  find("#help dl").append(...rows.flatMap(({keys, text}) =>
-    [make("dt", {}, make("kbd", {}, keys[0])), make("dd", {}, text)]));
+  find("#help dl").append(
+    ...rows.flatMap(({keys, text}) => [
+      make("dt", {}, make("kbd", {}, keys[0])),
+      make("dd", {}, text),
+    ]),
+  );
 }
 
 export function listenToControls() {

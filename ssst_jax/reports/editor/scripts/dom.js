@@ -12,6 +12,11 @@ export function make(kind, {style = {}, ...properties} = {}, ...children) {
   return element;
 }
 
+/** A button that shows only a sign. */
+export function signButton(sign, title, onclick, kind = "soft") {
+  return make(`button.plain.${kind}`, {type: "button", title, ariaLabel: title, onclick}, sign);
+}
+
 export function setStyle(element, style) {
   for (const [name, value] of Object.entries(style)) element.style.setProperty(name, value);
 }
@@ -34,13 +39,22 @@ export function painted(colour) {
 /** Asks a question, and gives the chosen answer's index, or -1 if it is dismissed. */
 export function ask(title, text, answers) {
   const buttons = answers.map((answer, value) =>
-    make(value ? "button" : "button.primary", {value}, answer));
-  const dialog = make("dialog", {ariaLabel: title},
-    make("h2", {}, title), make("p", {}, text), make("form.row", {method: "dialog"}, ...buttons));
+    make(value ? "button" : "button.primary", {value}, answer),
+  );
+  const dialog = make(
+    "dialog",
+    {ariaLabel: title},
+    make("h2", {}, title),
+    make("p", {}, text),
+    make("form.row", {method: "dialog"}, ...buttons),
+  );
   document.body.append(dialog);
   dialog.showModal();
-  return new Promise(resolve => dialog.onclose = () => {
-    dialog.remove();
-    resolve(dialog.returnValue ? Number(dialog.returnValue) : -1);
-  });
+  return new Promise(
+    resolve =>
+      (dialog.onclose = () => {
+        dialog.remove();
+        resolve(dialog.returnValue ? Number(dialog.returnValue) : -1);
+      }),
+  );
 }

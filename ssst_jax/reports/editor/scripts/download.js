@@ -10,12 +10,17 @@ const cell = name => `"${name.replace(/^[=+\-@]/, "'$&").replaceAll('"', '""')}"
 
 /** Unlabelled time has rows too, which show that it is meant. */
 function table({segments, points}) {
-  const marks = [...points.map(({at, phase}) => ({start: at, end: at, phase})), ...segments].sort(byStart);
+  const marks = [...points.map(({at, phase}) => ({start: at, end: at, phase})), ...segments].sort(
+    byStart,
+  );
   const gaps = uncovered([{start: 0, end: state.seconds}], marks);
-  const rows = [...marks, ...gaps].sort(byStart).map(({start, end, phase, accepted}) =>
-    phase === undefined
-      ? [start, end, "", ""]
-      : [start, end, cell(state.phases[phase]), accepted ? "accepted" : "marked"]);
+  const rows = [...marks, ...gaps]
+    .sort(byStart)
+    .map(({start, end, phase, accepted}) =>
+      phase === undefined
+        ? [start, end, "", ""]
+        : [start, end, cell(state.phases[phase]), accepted ? "accepted" : "marked"],
+    );
   return ["start,end,phase,origin", ...rows, ""].join("\n");
 }
 

@@ -3,7 +3,7 @@
 import {commit} from "history.js";
 import {state} from "state.js";
 
-const key = () => `ssst ${state.identity ?? location.pathname} ${state.name}`;
+const key = () => `ssst ${state.identity ?? `${location.pathname} ${state.seconds}`}`;
 
 /** Storage may be full, or forbidden. The page still warns before it closes. */
 function withStorage(use) {
@@ -14,14 +14,16 @@ function withStorage(use) {
   }
 }
 
-/** `base` stands for whatever the labels were edited from. */
-export function keepDraft(base) {
-  withStorage(storage => storage.setItem(key(), JSON.stringify({base, labels: state.labels})));
+export function keepDraft() {
+  const {labels, phases, revision} = state;
+  withStorage(storage => storage.setItem(key(), JSON.stringify({labels, phases, revision})));
 }
 
 export const dropDraft = () => withStorage(storage => storage.removeItem(key()));
 
-export function restoreDraft(base) {
+/** Makes any draft the labels, as one edit, and gives it. */
+export function restoreDraft() {
   const draft = withStorage(storage => JSON.parse(storage.getItem(key())));
-  if (draft?.base === base) commit(draft.labels, "Your earlier edits are back");
+  if (`${draft?.phases}` === `${state.phases}`) commit(draft.labels, "Your earlier edits are back");
+  return draft;
 }

@@ -4,7 +4,7 @@
 // where `accepted` says that it began as a proposal. Segments never overlap. A point is
 // {at, phase}, and lies outside every segment. Times are seconds, and a phase is an index.
 
-export const SHORTEST = 0.01;  // Of a segment, in seconds.
+export const SHORTEST = 0.01; // Of a segment, in seconds.
 
 export const byStart = (a, b) => a.start - b.start;
 
@@ -13,7 +13,7 @@ export const holding = (spans, at) => spans.find(({start, end}) => start <= at &
 export const boundaries = segments => [...new Set(segments.flatMap(s => [s.start, s.end]))];
 
 export function nearest(times, at) {
-  return times.reduce((a, b) => Math.abs(b - at) < Math.abs(a - at) ? b : a, Infinity);
+  return times.reduce((a, b) => (Math.abs(b - at) < Math.abs(a - at) ? b : a), Infinity);
 }
 
 /** The parts of `segments` that none of `covers` overlaps. */
@@ -33,7 +33,8 @@ export function uncovered(segments, covers) {
 /** Lays segments over the labels. Each joins any neighbour of its own phase. */
 function overlaid(labels, added) {
   const all = [...uncovered(labels.segments, added), ...added].sort(byStart);
-  const seams = new Set(boundaries(added)), segments = [];
+  const seams = new Set(boundaries(added)),
+    segments = [];
   for (const segment of all) {
     const last = segments.at(-1);
     if (last?.phase === segment.phase && last.end === segment.start && seams.has(last.end)) {
@@ -61,6 +62,12 @@ export function stop(labels, at) {
   return withSegments(labels, uncovered(labels.segments, [rest]));
 }
 
+/** Without anything after that time. */
+export function cut({segments, points}, end) {
+  const rest = {start: end, end: Infinity};
+  return {segments: uncovered(segments, [rest]), points: points.filter(({at}) => at < end)};
+}
+
 export function split(labels, at) {
   return withSegments(labels, uncovered(labels.segments, [{start: at, end: at}]));
 }
@@ -73,7 +80,10 @@ export function accept(labels, proposed, sample) {
     .filter(({at, phase}) => holding(proposed, at)?.phase !== phase)
     .map(({at}) => ({start: at, end: at + sample}));
   const added = uncovered(uncovered(proposed, labels.segments), disputed);
-  return overlaid(labels, added.map(segment => ({...segment, accepted: true})));
+  return overlaid(
+    labels,
+    added.map(segment => ({...segment, accepted: true})),
+  );
 }
 
 /** Moves the boundary at `from` towards `to`, as far as the boundaries on either side of it. */
@@ -81,9 +91,12 @@ export function move(labels, from, to) {
   const others = boundaries(labels.segments);
   const low = Math.max(0, ...others.filter(time => time < from));
   const high = Math.min(...others.filter(time => time > from));
-  const moved = time => time === from ? Math.min(Math.max(to, low), high) : time;
+  const moved = time => (time === from ? Math.min(Math.max(to, low), high) : time);
   const segments = labels.segments.map(s => ({...s, start: moved(s.start), end: moved(s.end)}));
-  return withSegments(labels, segments.filter(s => s.end - s.start >= SHORTEST));
+  return withSegments(
+    labels,
+    segments.filter(s => s.end - s.start >= SHORTEST),
+  );
 }
 
 /** It takes the place of any point within `reach`. */

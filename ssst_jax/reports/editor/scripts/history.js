@@ -3,7 +3,8 @@
 import {say} from "message.js";
 import {set, state} from "state.js";
 
-export const past = [], future = [];
+export const past = [],
+  future = [];
 
 export function commit(labels, description) {
   if (JSON.stringify(labels) === JSON.stringify(state.labels)) return;

@@ -15,8 +15,11 @@ function bar({start, end}, name, style = {}) {
 }
 
 function bars(segments) {
-  return segments.filter(inView).map(segment =>
-    bar(segment, state.phases[segment.phase], painted(state.colours[segment.phase])));
+  return segments
+    .filter(inView)
+    .map(segment =>
+      bar(segment, state.phases[segment.phase], painted(state.colours[segment.phase])),
+    );
 }
 
 function drawLabels() {
@@ -25,7 +28,8 @@ function drawLabels() {
     ...bars(segments),
     ...boundaries(segments).map(time => make("i.grip", {style: placed(time)})),
     ...points.map(({at, phase}) =>
-      make("i.dot", {style: {...placed(at), ...painted(state.colours[phase])}})),
+      make("i.dot", {style: {...placed(at), ...painted(state.colours[phase])}}),
+    ),
   );
 }
 
@@ -40,23 +44,26 @@ function drawProposal() {
 
 /** Each phase's probability, stacked, in a column per pixel. */
 function drawChart() {
-  const canvas = find("#chart"), context = canvas.getContext("2d"), count = state.phases.length;
-  const [width, height] = [canvas.width, canvas.height] = [canvas.clientWidth, 100];
+  const canvas = find("#chart"),
+    context = canvas.getContext("2d"),
+    count = state.phases.length;
+  const [width, height] = ([canvas.width, canvas.height] = [canvas.clientWidth, 100]);
   const percents = state.proposal?.percents ?? [];
   for (let x = 0; x < width; x++) {
-    const first = count * sampleAt(state.view.start + viewed() * x / width);
+    const first = count * sampleAt(state.view.start + (viewed() * x) / width);
     let top = height;
     percents.slice(first, first + count).forEach((percent, phase) => {
       context.fillStyle = state.colours[phase];
-      context.fillRect(x, top -= percent, 1, percent);
+      context.fillRect(x, (top -= percent), 1, percent);
     });
   }
 }
 
 function drawAxis() {
-  const axis = find("#axis"), ticks = [];
-  const step = TICK_SECONDS.find(step => step / viewed() * axis.clientWidth >= TICK_PIXELS);
-  const last = state.view.end - viewed() * TICK_PIXELS / 2 / axis.clientWidth;
+  const axis = find("#axis"),
+    ticks = [];
+  const step = TICK_SECONDS.find(step => (step / viewed()) * axis.clientWidth >= TICK_PIXELS);
+  const last = state.view.end - (viewed() * TICK_PIXELS) / 2 / axis.clientWidth;
   for (let time = Math.ceil(state.view.start / step) * step; time < last; time += step) {
     ticks.push(make("span", {style: placed(time)}, clock(time)));
   }

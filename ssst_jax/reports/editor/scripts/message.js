@@ -7,5 +7,5 @@ let timer;
 export function say(text) {
   find("#message").textContent = text;
   clearTimeout(timer);
-  timer = setTimeout(() => find("#message").textContent = "", 3500);
+  timer = setTimeout(() => (find("#message").textContent = ""), 3500);
 }

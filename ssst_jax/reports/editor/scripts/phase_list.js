@@ -14,22 +14,41 @@ function row(name, phase, segments) {
   const total = segments.reduce((sum, {start, end}) => sum + end - start, 0);
   const visit = () => seek((segments.find(({start}) => start > state.now) ?? segments[0]).start);
   const title = `Total of ${name}. Go to its start`;
-  return make("li.row", {style: painted(state.colours[phase])},
-    make("button.plain.name", {title: name, onclick: e => mark(phase, state.pointing || e.shiftKey)},
-      make("kbd", {}, PHASE_KEYS[phase] ?? ""), make("bdi.clipped", {}, name), make("span.percent")),
-    make("button.plain.total", {title, onclick: visit, disabled: !total},
-      total ? duration(total) : "–"),
+  return make(
+    "li.row",
+    {style: painted(state.colours[phase])},
+    make(
+      "button.plain.name",
+      {title: name, onclick: e => mark(phase, state.pointing || e.shiftKey)},
+      make("kbd", {}, PHASE_KEYS[phase] ?? ""),
+      make("bdi.clipped", {}, name),
+      make("span.percent"),
+    ),
+    make(
+      "button.plain.total",
+      {title, onclick: visit, disabled: !total},
+      total ? duration(total) : "–",
+    ),
   );
 }
 
 function drawRows() {
   const segments = shownSegments();
-  refill(list, state.phases.map((name, phase) =>
-    row(name, phase, segments.filter(segment => segment.phase === phase))));
+  refill(
+    list,
+    state.phases.map((name, phase) =>
+      row(
+        name,
+        phase,
+        segments.filter(segment => segment.phase === phase),
+      ),
+    ),
+  );
 }
 
 function drawProbabilities() {
-  const percents = state.proposal?.percents ?? [], count = state.phases.length;
+  const percents = state.proposal?.percents ?? [],
+    count = state.phases.length;
   const first = Math.min(count * sampleAt(state.now), percents.length - count);
   const current = phaseAt(state.now).phase;
   [...list.children].forEach((item, phase) => {

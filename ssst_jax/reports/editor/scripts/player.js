@@ -18,7 +18,7 @@ export function seek(seconds) {
 
 export function togglePlay() {
   if (!video.paused) video.pause();
-  else video.play().catch(() => {});  // It rejects if a pause comes first.
+  else video.play().catch(() => {}); // It rejects if a pause comes first.
 }
 
 /** To the next sample, or with -1 the one before. */
@@ -40,7 +40,8 @@ function follow() {
 }
 
 function showClock() {
-  const {phase, standing} = phaseAt(state.now), swatch = find("#caption .swatch");
+  const {phase, standing} = phaseAt(state.now),
+    swatch = find("#caption .swatch");
   find("#time").textContent = `${clock(state.now)} / ${clock(state.seconds)}`;
   find("#phase").textContent = state.phases[phase] ?? "";
   find("#standing").textContent = standing;
@@ -55,7 +56,10 @@ export function showPlayer() {
   video.onclick = togglePlay;
   video.onplay = video.onpause = video.onemptied = () => set({playing: !video.paused});
   video.onended = () => set({now: state.seconds});
-  watch(["speed"], () => video.defaultPlaybackRate = video.playbackRate = speed.value = state.speed);
+  watch(
+    ["speed"],
+    () => (video.defaultPlaybackRate = video.playbackRate = speed.value = state.speed),
+  );
   watch(["source"], () => seek(state.now));
   watch(["now", "seconds", "labels", "dragged", "proposal"], showClock);
   watch(["playing"], () => {

@@ -6,7 +6,6 @@ import {keepDraft, restoreDraft} from "draft.js";
 import {showEditor} from "editor.js";
 import {onChange, state} from "state.js";
 
-const base = JSON.stringify([state.seconds, state.phases]);
 state.downloaded = state.labels;
 const unsaved = () => state.labels !== state.downloaded;
 
@@ -20,6 +19,6 @@ findVideo();
 onChange(["labels", "downloaded"], () => {
   find("#saved").textContent = unsaved() ? "Not downloaded yet" : "";
 });
-restoreDraft(base);
-onChange(["labels"], () => keepDraft(base));
-window.onbeforeunload = event => unsaved() ? event.preventDefault() : undefined;
+restoreDraft();
+onChange(["labels"], keepDraft);
+window.onbeforeunload = event => (unsaved() ? event.preventDefault() : undefined);

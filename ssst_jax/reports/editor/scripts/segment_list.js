@@ -1,7 +1,7 @@
 // A row per segment and point, labelled or proposed.
 
 import {accept, relabel, remove} from "actions.js";
-import {find, make, painted, refill} from "dom.js";
+import {find, make, painted, refill, signButton} from "dom.js";
 import {seek} from "player.js";
 import {shownSegments} from "shown.js";
 import {state, watch} from "state.js";
@@ -10,12 +10,17 @@ import {clock, duration, span} from "text.js";
 const EMPTY = "Nothing is labelled yet. Play the video, and press each phase's key as it starts.";
 
 const list = find("#segments");
-let marks = [], current;
+let marks = [];
+let current; // The row under the playhead.
 
 const timeOf = mark => mark.start ?? mark.at;
+const listed = () =>
+  [...shownSegments(), ...state.labels.points].sort((a, b) => timeOf(a) - timeOf(b));
 
 function phaseMenu(segment) {
-  const options = state.phases.map((name, id) => make("option", {selected: id === segment.phase}, name));
+  const options = state.phases.map((name, id) =>
+    make("option", {selected: id === segment.phase}, name),
+  );
   const onchange = event => relabel(segment, event.target.selectedIndex);
   return make("select.plain.name", {ariaLabel: `Phase of ${span(segment)}`, onchange}, ...options);
 }
@@ -23,21 +28,27 @@ function phaseMenu(segment) {
 function row(mark) {
   const kind = mark.proposed ? "proposed" : "at" in mark ? "point" : "segment";
   const name = state.phases[mark.phase];
-  const [times, length] = kind === "point"
-    ? [clock(mark.at), "point"] : [span(mark), duration(mark.end - mark.start)];
-  return make(`li.row.${kind}`, {style: painted(state.colours[mark.phase])},
+  const [times, length] =
+    kind === "point" ? [clock(mark.at), "point"] : [span(mark), duration(mark.end - mark.start)];
+  return make(
+    `li.row.${kind}`,
+    {style: painted(state.colours[mark.phase])},
     make("i.swatch"),
     kind === "segment" ? phaseMenu(mark) : make("bdi.name.clipped", {title: name}, name),
-    make("button.plain.times", {title: "Go to its start", onclick: () => seek(timeOf(mark))},
-      make("span", {}, times), make("span.length", {}, length)),
+    make(
+      "button.plain.times",
+      {title: "Go to its start", onclick: () => seek(timeOf(mark))},
+      make("span", {}, times),
+      make("span.length", {}, length),
+    ),
     mark.proposed
-      ? make("button.plain.accept", {title: "Accept", ariaLabel: "Accept", onclick: () => accept(mark)}, "✓")
-      : make("button.plain.soft", {title: "Delete", ariaLabel: "Delete", onclick: () => remove(mark)}, "×"),
+      ? signButton("✓", "Accept", () => accept(mark), "accept")
+      : signButton("×", "Delete", () => remove(mark)),
   );
 }
 
 function drawRows() {
-  marks = [...shownSegments(), ...state.labels.points].sort((a, b) => timeOf(a) - timeOf(b));
+  marks = listed();
   refill(list, marks.length ? marks.map(row) : [make("li.note", {}, EMPTY)]);
   current = undefined;
 }
@@ -56,6 +67,8 @@ function followPlayhead() {
 }
 
 export function showSegments() {
-  watch(["labels", "proposal"], drawRows);
+  watch(["labels"], drawRows);
+  // A new proposal that changes no row must not close an open menu.
+  watch(["proposal"], () => JSON.stringify(listed()) === JSON.stringify(marks) || drawRows());
   watch(["labels", "proposal", "now"], followPlayhead);
 }

@@ -29,6 +29,11 @@ export function describe(seconds) {
 
 /** The moments worth a look, less those that have been labelled since. */
 export function moments() {
-  return (state.proposal?.moments ?? [])
-    .filter(moment => uncovered([moment], state.labels.segments.filter(s => !s.accepted)).length);
+  return (state.proposal?.moments ?? []).filter(
+    moment =>
+      uncovered(
+        [moment],
+        state.labels.segments.filter(s => !s.accepted),
+      ).length,
+  );
 }

@@ -4,15 +4,15 @@ import {find} from "dom.js";
 
 export const state = {
   // The page's data gives name, seconds, fps, phases and colours, and may give these two.
-  labels: {segments: [], points: []},  // See edits.js.
-  proposal: null,  // {segments, percents, moments, unfamiliar}
-  dragged: null,  // The labels as they would be, were the pointer let go.
-  source: null,  // The URL of a video that plays.
+  labels: {segments: [], points: []}, // See edits.js.
+  proposal: null, // {segments, percents, moments, unfamiliar}
+  dragged: null, // The labels as they would be, were the pointer let go.
+  source: null, // The URL of a video that plays.
   now: 0,
   playing: false,
   speed: 1,
-  pointing: false,  // Whether a phase's key drops a point.
-  view: {start: 0, end: 1},  // The seconds that the timeline spans.
+  pointing: false, // Whether a phase's key drops a point.
+  view: {start: 0, end: 1}, // The seconds that the timeline spans.
   ...JSON.parse(find("#data").textContent),
 };
 

@@ -2,7 +2,9 @@
 
 /** `m:ss`, or `h:mm:ss` from the first hour on. */
 export function clock(seconds) {
-  const [hour, minute, second] = [seconds / 3600, seconds / 60 % 60, seconds % 60].map(Math.floor);
+  const [hour, minute, second] = [seconds / 3600, (seconds / 60) % 60, seconds % 60].map(
+    Math.floor,
+  );
   const padded = number => String(number).padStart(2, "0");
   return `${hour ? `${hour}:${padded(minute)}` : minute}:${padded(second)}`;
 }

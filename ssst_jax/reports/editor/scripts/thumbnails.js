@@ -11,15 +11,17 @@ const strip = make("video", {muted: true, playsInline: true, preload: "auto"});
 let drawings = 0;
 
 async function drawFilmstrip() {
-  const canvas = find("#filmstrip"), drawing = ++drawings;
-  const width = canvas.width = canvas.clientWidth * devicePixelRatio;
-  const height = canvas.height = canvas.clientHeight * devicePixelRatio;
+  const canvas = find("#filmstrip"),
+    drawing = ++drawings;
+  const width = (canvas.width = canvas.clientWidth * devicePixelRatio);
+  const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
   if (!state.source) return;
   if (strip.src !== state.source || !strip.readyState) await open(strip, state.source);
-  const count = Math.ceil(width / (height * 16 / 9)), tile = width / count;
+  const count = Math.ceil(width / ((height * 16) / 9)),
+    tile = width / count;
   for (let index = 0; index < count && drawing === drawings; index++) {
-    strip.currentTime = state.view.start + viewed() * (index + 0.5) / count;
-    await new Promise(resolve => strip.onseeked = resolve);
+    strip.currentTime = state.view.start + (viewed() * (index + 0.5)) / count;
+    await new Promise(resolve => (strip.onseeked = resolve));
     if (drawing !== drawings) return;
     // The middle of the frame fills its tile.
     const scale = Math.min(strip.videoWidth / tile, strip.videoHeight / height);
@@ -30,13 +32,16 @@ async function drawFilmstrip() {
 }
 
 function followMouse() {
-  const timeline = find("#timeline"), preview = find("#preview"), video = find("#preview video");
+  const timeline = find("#timeline"),
+    preview = find("#preview"),
+    video = find("#preview video");
   const seek = seeker(video);
-  timeline.addEventListener("pointerleave", () => preview.hidden = true);
+  timeline.addEventListener("pointerleave", () => (preview.hidden = true));
   timeline.addEventListener("pointermove", event => {
-    preview.hidden = event.buttons > 0;  // The main picture follows a drag.
+    preview.hidden = event.buttons > 0; // The main picture follows a drag.
     if (preview.hidden) return;
-    const seconds = secondsAt(event.clientX), {left, width} = find("#lanes").getBoundingClientRect();
+    const seconds = secondsAt(event.clientX),
+      {left, width} = find("#lanes").getBoundingClientRect();
     const centred = event.clientX - left - preview.offsetWidth / 2;
     preview.style.left = `${Math.max(0, Math.min(centred, width - preview.offsetWidth))}px`;
     find("#preview div").textContent = `${clock(seconds)}  ${describe(seconds)}`;
