@@ -1,8 +1,9 @@
 import json
 
 import pytest
-from helpers import DINOV2, SMALL, checkpoint, same
+from helpers import DINOV2, PHASES, SMALL, checkpoint, same
 
+import ssst_jax
 from ssst_jax.cli.main import run
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.training import loop
@@ -20,7 +21,7 @@ def command(source, tmp_path_factory):
     return ["compare", *flags], workdir
 
 
-def test_models_share_stages_and_a_second_run_trains_nothing(command, monkeypatch, ssst):
+def test_models_share_stages_and_a_second_run_trains_nothing(command, monkeypatch, ssst, source):
     arguments, workdir = command
     assert run([*arguments, "--folds=2"]) == 0
     fold = workdir / "fold1/seed0"
@@ -39,6 +40,8 @@ def test_models_share_stages_and_a_second_run_trains_nothing(command, monkeypatc
     accuracy = {name: row["strict"]["accuracy"]["mean"] for name, row in rows.items()}
     gain = rows["commonest_phase"]["gain"]["accuracy"]["mean"]
     assert gain == pytest.approx(accuracy["commonest_phase"] - accuracy["random"])
+    kept = ssst_jax.score(source, workdir / "predictions/spatial", PHASES)
+    assert kept["strict"] == rows["spatial"]["seeds"]["0"]["strict"]
     monkeypatch.delattr(loop, "train")
     assert "Gain over random" in ssst(*arguments, "--folds=2")
     assert json.loads((workdir / "comparison.json").read_text()) == before

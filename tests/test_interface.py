@@ -124,6 +124,6 @@ def test_a_report_shows_only_its_weakest_videos_in_full(monkeypatch):
     assert page.count('class="ribbons"') == 1
     assert (
         summary.weakest_phase(results)
-        == "Its weakest phase is cut (Jaccard 0%), which it most often takes for open."
+        == "The weakest phase is cut (Jaccard 0%), most often taken for open."
     )
     assert "m (70%)" in summary.baseline_notice({"m": 70, "n": 71}, 70)[0]

@@ -8,7 +8,8 @@ from typing import Self
 from ssst_jax.labels.phases import Phases
 from ssst_jax.reports.recording.prediction import Prediction
 
-_BRIEFEST_VISIT = 0.1  # Of the phase's longest segment. Shorter ones are taken for flicker.
+_BRIEF = 0.2  # Of the phase's longest segment.
+_BRIEF_BREAK = 0.1  # Of the stretch that it interrupts.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,5 +49,14 @@ class Case:
     @functools.cached_property
     def order(self) -> list[str]:
         """The phases as they came, less flicker."""
-        kept = (p for a, b, p in self.intervals if b - a >= _BRIEFEST_VISIT * self.longest[p][0])
+        kept = (p for n, (_, _, p) in enumerate(self.intervals) if not self._is_flicker(n))
         return [phase for phase, _ in itertools.groupby(kept)]
+
+    def _is_flicker(self, index: int) -> bool:
+        """Whether a segment is brief for its phase, or a brief break in another one."""
+        start, end, phase = self.intervals[index]
+        longest, at = self.longest[phase]
+        beside = self.intervals[index - 1 : index + 2 : 2] if index else []
+        broken = len(beside) == 2 and beside[0][2] == beside[1][2] and start != at
+        around = beside[1][1] - beside[0][0] if broken else 0
+        return end - start < max(_BRIEF * longest, _BRIEF_BREAK * around)

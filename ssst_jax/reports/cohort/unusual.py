@@ -1,5 +1,6 @@
 """How each case differs from the rest of its cohort."""
 
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,36 +21,42 @@ def findings(cases: Sequence[Case], phases: Phases) -> list[list[str]]:
             words.append(
                 f"{case.unfamiliar:.0%} unfamiliar" + ("" if case.intervals else ", so no phases")
             )
-    # All are [V, K], and NaN where a case could not have the phase, or does not.
+    # All are [V, K]. NaN stands for a phase that was not looked for, or that has no start.
     seconds = np.array([[case.durations.get(p, np.nan) for p in phases] for case in cases])
     starts = np.array([[case.longest.get(p, (0, np.nan))[1] for p in phases] for case in cases])
     visits = np.array([[case.order.count(p) for p in phases] for case in cases])
-    for k, phase in enumerate(phases):
-        present, absent = seconds[:, k] > 0, seconds[:, k] == 0
-        # With few cases to go by, every phase that the model knows is expected.
-        expected = present.sum() >= 0.5 * (absent.sum() + present.sum() - 1) or len(cases) <= 2
-        tests = {
-            "missing": absent & expected,
-            "repeated": _repeated(visits[:, k], present),
-            "very long": _very_long(seconds[:, k], present),
-        }
-        for finding, marked in tests.items():
-            for index in np.flatnonzero(marked).tolist():
-                found[index].append(f"{phase} {finding}")
+    tests = {
+        "missing": [_missing(column) for column in seconds.T],
+        "repeated": [_repeated(column) for column in visits.T],
+        "very long": [_very_long(column) for column in seconds.T],
+    }
+    for finding, columns in tests.items():
+        for words, marked in zip(found, np.transpose(columns), strict=True):
+            if marked.any():
+                words.append(f"{', '.join(itertools.compress(phases, marked))} {finding}")
     for index, pair in _out_of_order(starts).items():
         found[index].append("out of order: {} before {}".format(*(phases[k] for k in pair)))
     return found
 
 
-def _repeated(visits: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """A gesture that always recurs must do so twice as often as usual."""
-    usual = np.median(visits[present]) if present.sum() > _FEWEST_OTHERS else 1
-    return visits >= 2 * usual
+def _missing(seconds: np.ndarray) -> np.ndarray:
+    """Where half of the others have the phase. With few to go by, every phase is expected."""
+    absent, present = seconds == 0, (seconds > 0).sum()
+    others = absent.sum() + present - 1
+    return absent & (2 * present >= others or others < _FEWEST_OTHERS)
 
 
-def _very_long(seconds: np.ndarray, present: np.ndarray) -> np.ndarray:
+def _repeated(visits: np.ndarray) -> np.ndarray:
+    """Twice as often as the median case, and more often than is usual, since gestures recur."""
+    present = visits > 0
+    usual = visits[present] if present.sum() > _FEWEST_OTHERS else [1]
+    median, high = np.quantile(usual, [0.5, _USUAL], method="lower")
+    return (visits >= 2 * median) & (visits > high)
+
+
+def _very_long(seconds: np.ndarray) -> np.ndarray:
     """Past Tukey's fence, and twice the median."""
-    if present.sum() <= _FEWEST_OTHERS:
+    if (present := seconds > 0).sum() <= _FEWEST_OTHERS:
         return np.zeros_like(present)
     low, median, high = np.percentile(seconds[present], [25, 50, 75], method="lower")
     return seconds > max(2 * median, high + 1.5 * (high - low))

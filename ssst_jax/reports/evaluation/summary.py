@@ -22,11 +22,11 @@ def weakest_phase(results: Results) -> str:
     scores = results.scores
     jaccard = scores.strict.per_phase("jaccard")
     worst = int(np.nanargmin(jaccard))
-    sentence = f"Its weakest phase is {scores.phases[worst]} (Jaccard {jaccard[worst]:.0f}%)"
+    sentence = f"The weakest phase is {scores.phases[worst]} (Jaccard {jaccard[worst]:.0f}%)"
     mistakes = np.where(np.arange(len(jaccard)) == worst, 0, scores.confusion[worst])
     if not mistakes.any():
-        return f"{sentence}." if jaccard[worst] < 100 else "It makes no mistake online."
-    return f"{sentence}, which it most often takes for {scores.phases[mistakes.argmax()]}."
+        return f"{sentence}." if jaccard[worst] < 100 else "No sample is wrong online."
+    return f"{sentence}, most often taken for {scores.phases[mistakes.argmax()]}."
 
 
 def baseline_notice(accuracy: Mapping[str, float], baseline: float) -> list[str]:
