@@ -40,10 +40,11 @@ def train(
         raise UserError("all_videos leaves no test videos. Give one keyword or the other.")
     data = {f.name: flags.pop(f.name) for f in dataclasses.fields(DataConfig) if f.name in flags}
     readers: dict[str, Any] = {"phases": parse_phases, "fps": float, "data_dir": _path}
+    readers["labels"] = _local
     data |= {name: read(data[name]) for name, read in readers.items() if data.get(name)}
     outcome = train_on_source(
         _path(workdir),
-        DataConfig(None if source is None else Path(source).expanduser(), **data),
+        DataConfig(None if source is None else _local(source), **data),
         flags,
         None if all_videos else names,
         init_from=None if init_from is None else _path(init_from),
@@ -81,6 +82,10 @@ def train_on_source(
     data = prepare(source)
     with hosts.joined(cluster):
         return train(Workdir(workdir), data, config, test_videos, stage, (), init_from, group_by)
+
+
+def _local(path: PathLike) -> Path:
+    return Path(path).expanduser()
 
 
 def _path(path: PathLike) -> epath.Path:
