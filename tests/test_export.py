@@ -147,7 +147,7 @@ def test_inspect_shows_what_a_stage_froze(ssst, trained):
     assert {(name.split("/")[0], each["status"]) for name, each in found.items()} == {
         *((name, "same") for name in ("encoder", "normalizer", "lstm")),
         ("order", "only in the first"),
-        *((name, "only in the second") for name in ("head", "prior")),
+        *((name, "only in the second") for name in ("head", "prior", "familiarity")),
     }
     assert re.search(r"lstm +3 same", ssst("inspect", *paths))
 
