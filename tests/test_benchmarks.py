@@ -7,10 +7,11 @@ import jax
 import numpy as np
 import pytest
 
-from ssst_jax.encoders.gan import feature_size
 from ssst_jax.recipes.dinov2.stages.gru import GruStage
 from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
 from ssst_jax.recipes.paper.config import PaperConfig
+from ssst_jax.recipes.paper.networks.temporal import Classifier
+from ssst_jax.recipes.paper.predictor import CONSTANTS
 from ssst_jax.recipes.paper.stages.classifier import ClassifierStage
 from ssst_jax.recipes.paper.stages.gan import GanStage
 from ssst_jax.recipes.paper.stages.sorter import SorterStage
@@ -19,9 +20,8 @@ from ssst_jax.training.stage import Batch
 
 torch = pytest.importorskip("torch")
 
-SIZES = {"phase_count": 3, "components": 5, "emission_size": 2}
+SIZES = {"phase_count": 3, "components": 5, "emission_size": 2, "input_size": 6}
 SETTINGS = PaperConfig(width=2, lstm_size=4, l1_weight=1, precision="float32").values() | SIZES
-FEATURES = feature_size(2)
 
 
 def normal(*shape):
@@ -81,10 +81,7 @@ def gan(params):
 
 def weights(stage):
     shapes, rng = jax.eval_shape(stage.init_params, jax.random.PRNGKey(0)), np.random.default_rng(0)
-    params = jax.tree.map(lambda leaf: 0.3 * rng.standard_normal(leaf.shape, np.float32), shapes)
-    if "normalizer" in params:  # The baselines standardise their table instead.
-        params["normalizer"] = {"mean": np.zeros(FEATURES), "deviation": np.ones(FEATURES)}
-    return params
+    return jax.tree.map(lambda leaf: 0.3 * rng.standard_normal(leaf.shape, np.float32), shapes)
 
 
 def assert_same(monkeypatch, stage, module, batch, listed):
@@ -118,15 +115,22 @@ def test_gan(baseline, monkeypatch):
 
 def test_sorter(baseline, monkeypatch):
     stage, module = SorterStage.of(SETTINGS), baseline("temporal").Sorter(SETTINGS)
-    batch = Batch(normal(2, 2, FEATURES), np.float32([0, 1]))
+    batch = Batch(normal(2, 2, 6), np.float32([0, 1]))
     assert_same(monkeypatch, stage, module, batch, lambda p: lstm(p["lstm"]) + dense(p["order"]))
 
 
 def test_classifier(baseline, monkeypatch):
-    stage, module = ClassifierStage.of(SETTINGS), baseline("temporal").Classifier(SETTINGS, 3)
+    def listed(params):
+        head, folds = params["head"], params["fold_heads"]
+        kernel = np.hstack([head["kernel"], folds["kernel"].reshape(-1, 6)])
+        return [kernel.T, np.append(head["bias"], folds["bias"])]
+
+    network = Classifier(3, 4, **CONSTANTS["weights"], fold_count=2)
+    stage = ClassifierStage.of(SETTINGS | {"network": network})
+    module = baseline("temporal").Classifier(SETTINGS, 3, 2)
     load(module.lstm.weights[:3], lstm(weights(stage)["lstm"]))
-    batch = Batch(normal(2, 16, FEATURES), np.array([0, 2]))
-    assert_same(monkeypatch, stage, module, batch, lambda params: dense(params["head"]))
+    batch = Batch(normal(3, 16, 6), np.array([[0, 0], [2, 1], [1, -1]]))
+    assert_same(monkeypatch, stage, module, batch, listed)
 
 
 def test_ranker(baseline, monkeypatch):

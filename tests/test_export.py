@@ -144,10 +144,12 @@ def test_inspect_shows_stages_scores_and_parameters(ssst, either, exported):
 def test_inspect_shows_what_a_stage_froze(ssst, trained):
     paths = trained / "sorter", trained / "classifier/checkpoints/60"
     found = json.loads(ssst("inspect", *paths, "--json"))["parameters"]
+    inherited = "encoder", "normalizer", "lstm"
+    assert {"head", "prior", "calibration"} < params(trained).keys()
     assert {(name.split("/")[0], each["status"]) for name, each in found.items()} == {
-        *((name, "same") for name in ("encoder", "normalizer", "lstm")),
+        *((name, "same") for name in inherited),
         ("order", "only in the first"),
-        *((name, "only in the second") for name in ("head", "prior", "familiarity")),
+        *((name, "only in the second") for name in params(trained) if name not in inherited),
     }
     assert re.search(r"lstm +3 same", ssst("inspect", *paths))
 

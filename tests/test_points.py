@@ -153,5 +153,5 @@ def test_each_recipe_plans_its_classifier_on_completed_labels(recipe, request, c
     assert "from the points or excerpts of a, b, c" in capsys.readouterr().err
     assert 8 < plan.inherited["prior"]["typical"] < 16
     indices, targets = plan.descent.sampler(np.random.default_rng(0), 64)
-    assert set(targets.ravel()) == {0, 1, 2}
+    assert set((targets[:, 0] if recipe == "paper" else targets).ravel()) == {0, 1, 2}
     assert len(np.unique(indices)) > 50

@@ -144,7 +144,7 @@ def test_a_changed_array_is_noticed_and_can_be_inspected(ssst, copy):
 
 def test_a_non_finite_loss_stops_the_run_and_keeps_the_last_good_checkpoint(trained, tmp_path):
     record = dataclasses.replace(checkpoint(trained, "sorter").record, steps=50)
-    stage = SorterStage.of(record.settings)
+    stage = SorterStage.of(record.settings | {"input_size": 120})
 
     steps = itertools.count(1)
 

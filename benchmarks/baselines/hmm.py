@@ -4,12 +4,12 @@ import numpy as np
 
 from ssst_jax.temporal.prior import Prior
 
-_EFFECTIVE_SAMPLES, _OFFSET_LIFETIME, _FREEDOM = 16, 4, 10
+_OFFSET_LIFETIME, _FREEDOM = 4, 10
 
 
-def filtered(prior: Prior, emissions: np.ndarray) -> np.ndarray:
+def filtered(prior: Prior, emissions: np.ndarray, effective_samples: float = 16) -> np.ndarray:
     """[T, E] -> each phase's probability so far, [T, K]."""
-    tempering, size = min(1, _EFFECTIVE_SAMPLES / prior.typical), emissions.shape[1]
+    tempering, size = min(1, effective_samples / prior.typical), emissions.shape[1]
     carried = np.array([[np.exp(-1 / (_OFFSET_LIFETIME * prior.typical))], [0]])
     staying = np.diag(prior.transitions)
     entering = prior.transitions - np.diag(staying)

@@ -6,14 +6,16 @@ from processes import rate
 
 from baselines import loop
 from baselines.gan import Gan
-from baselines.temporal import Classifier, Sorter, feature_size
+from baselines.temporal import Classifier, Sorter
 from ssst_jax.recipes.paper.config import PaperConfig
 
 _BATCHES = {"cpu": (1, 2, 4, 8, 16, 32), "gpu": (64, 128, 256, 512)}
 _STAGES = {
     "gan": Gan,
     "sorter": Sorter,
-    "classifier": lambda settings: Classifier(settings, generated.PHASE_COUNT),
+    "classifier": lambda settings: Classifier(
+        settings, generated.PHASE_COUNT, generated.FOLD_COUNT
+    ),
 }
 
 
@@ -21,7 +23,8 @@ def steps(
     device: str, name: str, precision: str, width: int, frames: int, seconds: float, compiled: bool
 ) -> float:
     settings = PaperConfig(width=width, precision=precision).values()
-    rows, sampler = generated.examples(name, frames, feature_size(width), settings["context"])
+    settings["input_size"] = generated.COMPONENTS
+    rows, sampler = generated.examples(name, frames, settings["context"])
     table = torch.from_numpy(rows).to(loop.use(device))
     stage = _STAGES[name](settings)
     trainer = loop.Trainer(stage, table, sampler, settings["batch_size"], compiled)

@@ -1,4 +1,4 @@
-"""The paper's sorter and classifier, over features that were standardised once and cached."""
+"""The paper's sorter and classifier, over features that were normalised once and cached."""
 
 from typing import Any
 
@@ -8,16 +8,14 @@ from torch.nn import functional
 
 from baselines.loop import Stage
 
-
-def feature_size(width: int) -> int:
-    return 30 * width
+_CONTEXT_WEIGHT = 0.3
 
 
 class Lstm(nn.Module):
     def __init__(self, settings: dict[str, Any]) -> None:
         super().__init__()
         size = settings["lstm_size"]
-        self.layer = nn.LSTM(feature_size(settings["width"]), size, batch_first=True)
+        self.layer = nn.LSTM(settings["input_size"], size, batch_first=True)
         for param in self.parameters():
             nn.init.normal_(param, std=0.01 if param.ndim > 1 else 0)
         # Its second bias serves as the forget gate's fixed offset.
@@ -26,7 +24,7 @@ class Lstm(nn.Module):
         self.weights = tuple(self.layer.parameters())
 
     def forward(self, sequences: Tensor) -> Tensor:
-        """[B, T, D] -> the last output, [B, H]."""
+        """[B, T, C] -> the last output, [B, H]."""
         if not torch.compiler.is_compiling():
             return self.layer(sequences)[1][0][0]
         kernel, recurrent, bias, offset = self.weights
@@ -58,12 +56,13 @@ class Classifier(Stage):
     clipping, decay_steps = 10.0, 50
 
     def __init__(
-        self, settings: dict[str, Any], phase_count: int, lstm: Lstm | None = None
+        self, settings: dict[str, Any], phase_count: int, fold_count: int, lstm: Lstm | None = None
     ) -> None:
         super().__init__()
         self.lstm = (lstm or Lstm(settings)).requires_grad_(False)
-        size = 3 * feature_size(settings["width"]) + settings["lstm_size"]
-        self.head, self.settings = nn.Linear(size, phase_count), settings
+        size = 4 * settings["input_size"] + settings["lstm_size"]
+        self.shape, self.settings = (1 + fold_count, phase_count), settings
+        self.head = nn.Linear(size, (1 + fold_count) * phase_count)  # The head, then the folds'.
         for param in self.head.parameters():
             nn.init.zeros_(param)
 
@@ -72,11 +71,20 @@ class Classifier(Stage):
         return torch.optim.SGD(self.head.parameters(), rate, 0.9, weight_decay=decay, fused=True)
 
     def logits(self, windows: Tensor) -> Tensor:
+        """[B, T, C] -> [B, 1 + folds, K]."""
         length = windows.shape[1]
         with torch.no_grad():
             spans = windows.tensor_split((length // 2, 3 * length // 4), dim=1)
-            joined = torch.cat([*(s.mean(dim=1) / 3**0.5 for s in spans), self.lstm(windows)], 1)
-        return self.head(joined)
+            context = torch.cat([*(span.mean(dim=1) for span in spans), self.lstm(windows)], 1)
+            joined = torch.cat([_CONTEXT_WEIGHT * context, windows[:, -1]], 1)
+        return self.head(joined).unflatten(1, self.shape)
 
-    def forward(self, windows: Tensor, phases: Tensor) -> Tensor:
-        return functional.cross_entropy(self.logits(windows), phases.long())
+    def forward(self, windows: Tensor, targets: Tensor) -> Tensor:
+        phases, folds = targets.long().split(1, dim=1)
+        logits = self.logits(windows).transpose(1, 2)
+        losses = functional.cross_entropy(
+            logits, phases.expand(-1, self.shape[0]), reduction="none"
+        )
+        others = folds != torch.arange(self.shape[0] - 1, device=folds.device)
+        fold_losses = (losses[:, 1:] * others).sum(dim=0) / others.sum(dim=0).clip(1)
+        return losses[:, 0].mean() + fold_losses.sum()

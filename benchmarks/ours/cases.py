@@ -6,9 +6,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ssst_jax.encoders.dinov2 import Dinov2Encoder
-from ssst_jax.encoders.gan import feature_size
 from ssst_jax.encoders.vit import VisionTransformer
 from ssst_jax.recipes.paper.config import PaperConfig
+from ssst_jax.recipes.paper.networks.temporal import Classifier
+from ssst_jax.recipes.paper.predictor import CONSTANTS
 from ssst_jax.recipes.paper.stages.classifier import ClassifierStage
 from ssst_jax.recipes.paper.stages.gan import GanStage
 from ssst_jax.recipes.paper.stages.sorter import SorterStage
@@ -23,8 +24,10 @@ def paper_stage(
     name: str, precision: str, width: int, frames: int
 ) -> tuple[Stage, np.ndarray, generated.Sampler]:
     settings = PaperConfig(width=width, precision=precision).values()
-    stage = _PAPER[name].of(settings | {"phase_count": generated.PHASE_COUNT})
-    return stage, *generated.examples(name, frames, feature_size(width), settings["context"])
+    sizes = generated.PHASE_COUNT, settings["lstm_size"]
+    network = Classifier(*sizes, **CONSTANTS["weights"], fold_count=generated.FOLD_COUNT)
+    stage = _PAPER[name].of(settings | {"network": network, "input_size": generated.COMPONENTS})
+    return stage, *generated.examples(name, frames, settings["context"])
 
 
 def dinov2_params() -> Params:

@@ -21,6 +21,8 @@ def recipe_named(name: str) -> Recipe:
 
 def configure(given: Mapping[str, Any]) -> TrainConfig:
     """The config for flat settings, among them any `recipe`."""
+    from ssst_jax.runtime.progress import note  # Too slow to import for --help.
+
     kind = recipe_named(given.get("recipe", DEFAULT)).config
     for name in (name for name in given if name not in ("recipe", *kind.names())):
         owners = [other for other, recipe in RECIPES.items() if name in recipe.config.names()]
@@ -28,10 +30,11 @@ def configure(given: Mapping[str, Any]) -> TrainConfig:
             raise UserError(f"There is no setting {name!r}.")
         if kind.recipe == DEFAULT:  # --recipe was probably forgotten.
             raise UserError(f"--{name} needs --recipe={owners[0]}.")
-        from ssst_jax.runtime.progress import note  # Too slow to import for --help.
-
         note(f"Only --recipe={owners[0]} uses --{name}.")
-    return kind(**{name: given[name] for name in kind.names() if name in given})
+    config = kind(**{name: given[name] for name in kind.names() if name in given})
+    if "recipe" not in given:
+        note("Using the paper's recipe. For your own videos, --recipe=dinov2 is far more accurate.")
+    return config
 
 
 def stage_names() -> list[str]:

@@ -135,6 +135,8 @@ class Trainer:
         default = spec.steps(config.batch_size)
         steps = config.given_steps(name) or (saved and saved.record.steps) or default
         flags = "recipe", *(("seed", "batch_size") if spec.reads_data else ()), *spec.flags
+        if saved:  # What is left to the recipe stays as the run began.
+            values |= {f: saved.record.settings.get(f) for f in flags if values[f] is None}
         origin = f"model {self.origin.checksums['params']:08x}" if self.origin else None
         holder = parent.encoder_holder() if parent and not spec.holds_encoder else None
         return Record(

@@ -11,12 +11,22 @@ from etils import epath
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import resolved
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 _V1_HMM = {"effective_samples": 16, "offset_lifetime": 4, "degrees_of_freedom": 10}
 _V1_CONSTANTS = {
     "paper": {"hmm": _V1_HMM, "emission_scale": 2.0, "lag_power": 2},
     "dinov2": {"hmm": _V1_HMM, "fusion": {"weight": 0.6, "floor": 0.05}},
+}
+_V2_FEATURES = {"components": None, "recency": None}
+_V2_PAPER: dict[str, dict[str, Any]] = {
+    "sorter": _V2_FEATURES,
+    "classifier": _V2_FEATURES
+    | {
+        "weights": {"frame_weight": 0.0, "span_weight": 3**-0.5, "lstm_weight": 1.0},
+        "fusion_weight": 0.0,
+        "cross_fitted": False,
+    },
 }
 V1_ENCODERS: dict[str, dict[str, Any]] = {
     "paper": {"kind": "gan", "image_size": 64, "frame_size": 72},
@@ -36,9 +46,19 @@ def migrated(metadata: dict[str, Any], path: epath.Path) -> dict[str, Any]:
     """The metadata of the checkpoint at `path`, with a record in today's format."""
     if metadata["format_version"] > FORMAT_VERSION:
         raise UserError(f"{path}: saved by a newer ssst-jax. Upgrade to open it.")
-    if metadata["format_version"] == 1:
-        return metadata | {"record": _from_v1(metadata["record"], path)}
-    return metadata
+    record = metadata["record"]
+    if metadata["format_version"] < 2:
+        record = _from_v1(record, path)
+    if metadata["format_version"] < 3:
+        record = _from_v2(record)
+    return metadata | {"record": record}
+
+
+def _from_v2(record: dict[str, Any]) -> dict[str, Any]:
+    """Version 2's `paper` recipe only standardised its features, and calibrated nothing."""
+    added = _V2_PAPER.get(record["stage"], {}) if record["settings"]["recipe"] == "paper" else {}
+    earlier = {name: record[name] and _from_v2(record[name]) for name in ("parent", "origin")}
+    return record | earlier | {"constants": added | record["constants"]}
 
 
 def _from_v1(record: dict[str, Any], path: epath.Path) -> dict[str, Any]:

@@ -34,5 +34,8 @@ ABLATIONS = {
         {"gan": "gan_no_l1", "sorter": "sorter_no_l1"},
         {"l1_weight": 0.0},
     ),
-    "with_prior": Ablation("The paper's model, and the workflow prior.", _BOTH, {"prior": True}),
+    "no_prior": Ablation("The paper's model, by its softmax alone.", _BOTH, {"prior": False}),
+    "with_prior": Ablation(
+        "The paper's model, with the prior despite --noprior.", _BOTH, {"prior": True}
+    ),
 }

@@ -7,6 +7,7 @@ from ssst_jax.recipes.config import TrainConfig, setting
 
 IMAGE_SIZE = 64  # What the encoder sees,
 FRAME_SIZE = 72  # cropped from a frame of this size.
+DRIFT = 0.15
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -25,16 +26,21 @@ class PaperConfig(TrainConfig):
     sorter_learning_rate: float = setting(1e-3, "RMSprop's.")
 
     context: int = setting(16, "Frames that the classifier reads.", 1, 1024, architecture=True)
-    context_seconds: float = setting(
-        300.0, "How far back the oldest of them lies.", most=3600, architecture=True
+    context_seconds: float | None = setting(
+        None,
+        "How far back the oldest of them lies. By default, one typical labelled segment.",
+        most=3600,
+        architecture=True,
     )
     classifier_steps: int | None = setting(None, "By default, 6 passes over the labels.", 1)
     classifier_learning_rate: float = setting(4e-3, "SGD's.")
-    weight_decay: float = setting(0.06, "Of the classifier's softmax.")
+    weight_decay: float = setting(0.06, "Of the softmax, given 32 labelled videos. Fewer get more.")
     trainable: str = setting(
         "head",
         "What learns from labels: the softmax, the LSTM too, or the encoder too.",
         choices=("head", "temporal", "all"),
     )
-    prior: bool = setting(False, "Filters online predictions by the workflow prior, an HMM.")
-    drift: float = setting(0.0, "The variance of the HMM's per-segment offset.", most=10)
+    prior: bool | None = setting(None, "Filters online predictions by an HMM, unless --noprior.")
+    drift: float | None = setting(
+        None, f"The variance of the HMM's per-segment offset. By default, {DRIFT}.", most=10
+    )

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
@@ -14,8 +15,8 @@ from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import matches
 from ssst_jax.recipes.config import TrainConfig
-from ssst_jax.recipes.paper import predictor
-from ssst_jax.recipes.paper.config import FRAME_SIZE, PaperConfig
+from ssst_jax.recipes.paper import batches, cross_fitting, normalizer, predictor
+from ssst_jax.recipes.paper.config import DRIFT, FRAME_SIZE, PaperConfig
 from ssst_jax.recipes.paper.networks.gan import ENCODER
 from ssst_jax.recipes.paper.stages.classifier import ClassifierStage
 from ssst_jax.recipes.paper.stages.gan import GanStage
@@ -28,7 +29,7 @@ from ssst_jax.store.record import Record
 from ssst_jax.temporal import alignment, prior
 
 _HANDED_ON = ("encoder", "normalizer", "lstm")
-_LEAST_DEVIATION = 1e-3
+_DECAY_VIDEOS = 32  # With this many labelled, the weight decay is the flag's.
 _random_encoder = light_jit(ENCODER.init, static_argnums=1)
 
 
@@ -37,19 +38,26 @@ class PaperPlanner(Planner):
         if stage == "gan":
             return StageSpec(_flags(GanStage), 16 * len(self._corpus))
         if stage == "sorter":
-            return StageSpec(_flags(SorterStage), 5 * len(self._corpus))
-        # When the encoder learns, each pass encodes every frame once per place in the window.
-        examples = (3 if config.trainable == "all" else 6) * self._labelled_samples
-        flags = *_flags(ClassifierStage), "context_seconds", "prior", "drift"
-        return StageSpec(flags, examples, supervised=True, constants=predictor.CONSTANTS)
+            flags, examples = ("width", *_flags(SorterStage)), 5 * len(self._corpus)
+            return StageSpec(flags, examples, constants=predictor.FEATURE_CONSTANTS)
+        whole = config.trainable == "all"
+        return StageSpec(
+            ("width", "lstm_size", *_flags(ClassifierStage), "context_seconds", "prior", "drift"),
+            # When the encoder learns, each pass encodes every frame once per place in the window.
+            examples=(3 if whole else 6) * self._labelled_samples,
+            fewest_steps=200 if whole else 500,
+            supervised=True,
+            cross_fitted=True,
+            constants=self._origin.record.constants if self._origin else predictor.CONSTANTS,
+        )
 
     def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
-        corpus, phase_count = self._corpus, len(record.task.phases)
-        settings: dict[str, Any] = {"phase_count": phase_count, "precision": precision}
-        settings |= record.settings
+        settings, constants = record.settings, record.constants
         if record.stage == "gan":
-            sampler = samplers.frame_sampler(corpus)
-            return Plan(ENCODER, {}, Descent(GanStage.of(settings), self._frames, sampler))
+            gan = GanStage.of({"precision": precision} | settings)
+            return Plan(
+                ENCODER, {}, Descent(gan, self._frames, samplers.frame_sampler(self._corpus))
+            )
 
         source = parent or self._origin
         available = source.params() if source else {}
@@ -59,22 +67,68 @@ class PaperPlanner(Planner):
             inherited["encoder"] = _random_encoder(key, settings["width"])
         features = functools.partial(self._features, record, inherited["encoder"])
         if "normalizer" not in inherited:
-            inherited["normalizer"] = _fit_normalizer(features())
-        if record.stage == "sorter":
-            pairs = _over_views(features(), samplers.pair_sampler(corpus))
-            return Plan(ENCODER, inherited, Descent(SorterStage.of(settings), *pairs))
+            inherited["normalizer"] = normalizer.fit(features(), constants["components"])
+        if record.stage == "classifier":
+            if record.origin:
+                inherited["head"] = _carried_head(available["head"], record.origin, record)
+            return self._plan_classifier(record, inherited, features)
+        share = 0.0 if constants["recency"] is None else 1.0
+        table = batches.table(_videos(record, inherited, features()), share)
+        sorter = SorterStage.of(settings | {"input_size": table.shape[1]})
+        pairs = batches.over_views(samplers.pair_sampler(self._corpus))
+        return Plan(ENCODER, inherited, Descent(sorter, table, pairs))
 
-        corpus = Corpus(alignment.complete(corpus.operations, features, record.task))
-        labels = [operation.labels for operation in corpus.operations]
-        centres = record.constants["emission_scale"] * np.eye(phase_count)
-        inherited["prior"] = prior.fit(labels, centres, settings["drift"])._asdict()
-        if record.origin:
-            inherited["head"] = _carried_head(available["head"], record.origin, record)
-        stage = ClassifierStage.of(settings)
-        windows = samplers.window_sampler(corpus, predictor.window_of(record))
-        if "encoder" in stage.trained:
-            return Plan(ENCODER, inherited, Descent(stage, self._frames, windows))
-        return Plan(ENCODER, inherited, Descent(stage, *_over_views(features(), windows)))
+    def _plan_classifier(
+        self, record: Record, inherited: Params, features: Callable[[], FeatureStore]
+    ) -> Plan:
+        settings, constants = dict(record.settings), record.constants
+        corpus = Corpus(alignment.complete(self._corpus.operations, features, record.task))
+        folds, labels = cross_fitting.video_folds(corpus), [op.labels for op in corpus.operations]
+        drift = DRIFT if settings["drift"] is None else settings["drift"]
+        centres = constants["emission_scale"] * np.eye(len(record.task.phases))
+        inherited["prior"] = prior.fit(labels, centres, drift)._asdict()
+        share, fold_count = 0.0, int(folds.max() + 1) if constants["cross_fitted"] else 0
+        if constants["recency"] is not None:
+            videos = _videos(record, inherited, features())
+            share = normalizer.subtracted_share(corpus, videos, folds.tolist())
+            inherited["subtracted"] = np.asarray(share, np.float32)
+        if fold_count:
+            settings["weight_decay"] *= _DECAY_VIDEOS / int((folds >= 0).sum())
+        if fold_count and "head" in inherited:
+            inherited["fold_heads"] = {
+                name: np.stack([weights] * fold_count, axis=-2)
+                for name, weights in inherited["head"].items()
+            }
+        settings["network"] = predictor.network_of(record, fold_count)
+        stage = ClassifierStage.of(
+            settings | {"input_size": normalizer.size(inherited["normalizer"])}
+        )
+        window = predictor.window_of(record, inherited)
+        exclusive = cross_fitting.exclusive_phases(corpus.labels, folds[corpus.owners])
+        windows = batches.with_folds(
+            samplers.window_sampler(corpus, window), corpus, folds, exclusive
+        )
+        if learns := "encoder" in stage.trained:
+            table = self._frames
+            windows = (
+                batches.with_earlier(windows, corpus, constants["recency"]) if share else windows
+            )
+        else:
+            table = batches.table(_videos(record, inherited, features()), share)
+            windows = batches.over_views(windows)
+
+        def finish(params: Params) -> Params:
+            if not fold_count:
+                return {}
+            rows = table
+            if learns:
+                frozen = FrozenEncoder(ENCODER, lambda: params["encoder"])
+                learned = FeatureStore(frozen, corpus, settings["seed"])
+                rows = batches.table(_videos(record, params, learned), share)
+            videos = cross_fitting.out_of_fold(stage.network, params, rows, window, corpus, folds)
+            return cross_fitting.fit(record, videos, exclusive, drift)
+
+        return Plan(ENCODER, inherited, Descent(stage, table, windows, finish))
 
     @functools.cached_property
     def _frames(self) -> MappedArray:
@@ -92,27 +146,8 @@ def _flags(stage: Any) -> tuple[str, ...]:
     return tuple(field.name for field in dataclasses.fields(stage) if field.name in own)
 
 
-def _fit_normalizer(features: FeatureStore) -> Params:
-    """Each feature's mean and deviation over every view of every frame."""
-    sums = np.zeros((2, 1))
-    for rows in features:
-        wide = rows.astype(np.float64)
-        sums = sums + np.stack([wide.sum(axis=0), (wide**2).sum(axis=0)])
-    mean, square = sums / len(features.rows)
-    deviation = np.sqrt(np.maximum(square - mean**2, _LEAST_DEVIATION**2))
-    return {"mean": np.float32(mean), "deviation": np.float32(deviation)}
-
-
-def _over_views(
-    features: FeatureStore, sampler: samplers.Sampler
-) -> tuple[MappedArray, samplers.Sampler]:
-    """The features' table, and a sampler that takes each example [T] from one random view."""
-
-    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray | None]:
-        indices, targets = sampler(rng, size)
-        return features.views * indices + rng.integers(features.views, size=size)[:, None], targets
-
-    return features.rows, sample
+def _videos(record: Record, params: Params, features: FeatureStore) -> Iterable[normalizer.Video]:
+    return normalizer.videos(params["normalizer"], features, record.constants["recency"] or 0)
 
 
 def _carried_head(head: Params, origin: Record, record: Record) -> Params:

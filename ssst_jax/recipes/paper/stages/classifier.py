@@ -6,27 +6,27 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from ssst_jax.encoders.gan import feature_size
 from ssst_jax.encoders.views import augment
 from ssst_jax.recipes.paper.networks.gan import ENCODER
 from ssst_jax.recipes.paper.networks.temporal import Classifier
+from ssst_jax.recipes.paper.normalizer import normalise
 from ssst_jax.runtime.types import Params
 from ssst_jax.training.stage import Batch, Metrics, Stage, accuracy, falling
 
 _DECAY_STEPS = 50
+_HEADS = ("head", "fold_heads")
 
 
 @dataclasses.dataclass(frozen=True)
 class ClassifierStage(Stage):
-    """A batch holds windows of past frames, and the phase of each one's last frame.
+    """A batch holds windows of past frames, and each one's last phase and its fold: [B, 2].
 
-    Windows are the frozen encoder's features [B, T, D], or uint8 frames [B, T, 72, 72, 3]
-    when the encoder learns too.
+    Windows are normalised features [B, T, C]. When the encoder learns too, they are uint8 frames
+    [B, M + T, 72, 72, 3], of which the first M stand for the operation so far.
     """
 
-    phase_count: int
-    width: int
-    lstm_size: int | None  # None for the paper's `spatial` model.
+    network: Classifier
+    input_size: int
     context: int
     trainable: str
     classifier_learning_rate: float
@@ -34,32 +34,42 @@ class ClassifierStage(Stage):
 
     @property
     def trained(self) -> tuple[str, ...]:
-        lstm = ("lstm",) if self.lstm_size and self.trainable != "head" else ()
-        return ("head", *lstm, *(("encoder",) if self.trainable == "all" else ()))
-
-    @property
-    def network(self) -> Classifier:
-        return Classifier(self.phase_count, self.lstm_size)
+        heads = _HEADS if self.network.fold_count else _HEADS[:1]
+        lstm = ("lstm",) if self.network.lstm_size and self.trainable != "head" else ()
+        return (*heads, *lstm, *(("encoder",) if self.trainable == "all" else ()))
 
     def init_params(self, key: jax.Array) -> Params:
-        windows = jnp.zeros((1, self.context, feature_size(self.width)))
+        windows = jnp.zeros((1, self.context, self.input_size))
         return dict(self.network.init(key, windows)["params"])
 
     def optimizer(self) -> optax.GradientTransformation:
         return optax.chain(
             optax.clip_by_global_norm(10.0),
             optax.add_decayed_weights(
-                self.weight_decay, mask={name: name == "head" for name in self.trained}
+                self.weight_decay, mask={name: name in _HEADS for name in self.trained}
             ),
             optax.sgd(falling(self.classifier_learning_rate, _DECAY_STEPS), momentum=0.9),
         )
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
-        windows = batch.inputs
+        """The head learns from every example, and each fold's head from the other folds'."""
+        windows, (phases, folds) = batch.inputs, batch.targets.T
         if "encoder" in self.trained:
-            images = jax.lax.collapse(augment(key, windows, ENCODER.image_size), 0, 2)
-            features = ENCODER.features(params["encoder"], images, "float32")
-            windows = features.reshape(*windows.shape[:2], -1)
+            windows = self._encoded(params, windows, key)
         logits = jnp.asarray(self.network.apply({"params": params}, windows))
-        loss = optax.softmax_cross_entropy_with_integer_labels(logits, batch.targets).mean()
-        return loss, {"accuracy": accuracy(logits, batch.targets)}
+        losses = optax.softmax_cross_entropy(
+            logits, jax.nn.one_hot(phases, logits.shape[2])[:, None]
+        )
+        loss, others = losses[:, 0].mean(), folds[:, None] != jnp.arange(self.network.fold_count)
+        fold_losses = (losses[:, 1:] * others).sum(axis=0) / others.sum(axis=0).clip(1)
+        return loss + fold_losses.sum(), {"loss": loss, "accuracy": accuracy(logits[:, 0], phases)}
+
+    def _encoded(self, params: Params, frames: jax.Array, key: jax.Array) -> jax.Array:
+        """uint8 [B, M + T, 72, 72, 3] -> [B, T, C]."""
+        images = jax.lax.collapse(augment(key, frames, ENCODER.image_size), 0, 2)
+        features = ENCODER.features(params["encoder"], images, "float32")
+        rows = normalise(params["normalizer"], features).reshape(*frames.shape[:2], -1)
+        earlier, windows = jnp.split(rows, [frames.shape[1] - self.context], axis=1)
+        if not earlier.size:
+            return windows
+        return windows - params["subtracted"] * earlier.mean(axis=1, keepdims=True)

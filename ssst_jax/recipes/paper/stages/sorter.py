@@ -6,7 +6,6 @@ import jax
 import jax.numpy as jnp
 import optax
 
-from ssst_jax.encoders.gan import feature_size
 from ssst_jax.recipes.paper.networks.temporal import Sorter
 from ssst_jax.runtime.types import Params
 from ssst_jax.training.stage import Batch, Metrics, Stage
@@ -14,9 +13,9 @@ from ssst_jax.training.stage import Batch, Metrics, Stage
 
 @dataclasses.dataclass(frozen=True)
 class SorterStage(Stage):
-    """A batch holds the frozen encoder's features [B, 2, D], and 1 for each pair in order."""
+    """A batch holds normalised features [B, 2, C], and 1 for each pair in order."""
 
-    width: int
+    input_size: int
     lstm_size: int
     sorter_learning_rate: float
 
@@ -25,7 +24,7 @@ class SorterStage(Stage):
         return ("lstm", "order")
 
     def init_params(self, key: jax.Array) -> Params:
-        pairs = jnp.zeros((1, 2, feature_size(self.width)))
+        pairs = jnp.zeros((1, 2, self.input_size))
         return dict(Sorter(self.lstm_size).init(key, pairs)["params"])
 
     def optimizer(self) -> optax.GradientTransformation:
