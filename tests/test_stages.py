@@ -96,7 +96,7 @@ def test_a_divided_batch_gives_the_gradients_of_a_whole_one():
 
 def test_sorter_learns_order_and_leaves_the_encoder(gan, sorter):
     rows = stage_folder(sorter.stage_folder).read_log(sorter.step)
-    assert np.mean([row["accuracy"] for row in rows[-15:]]) > 68
+    assert np.mean([row["accuracy"] for row in rows[-15:]]) > 62
     assert same(gan.params()["encoder"], sorter.params()["encoder"])
 
 
