@@ -28,6 +28,8 @@ from ssst_jax.store.workdir import find_checkpoint
 _VIDEOS = 3
 _TARGET = 2
 
+_AS_THE_BASELINE = {"trainable": "temporal", "tcn": False}  # It has neither tuning nor TCNs.
+
 
 def rows(options: Options) -> Iterator[table.Row]:
     files = _files(options)
@@ -86,7 +88,7 @@ def _train(
     flags = {"source": files[0].parent, "test_videos": files[-1].stem, "fps": options.fps}
     flags |= {"data_dir": home / "data", "workdir": workdir}
     flags |= {"recipe": recipe, "precision": precision}
-    flags |= {"width": options.width} if recipe == "paper" else {}
+    flags |= {"width": options.width} if recipe == "paper" else _AS_THE_BASELINE
     if options.steps:
         flags |= {f"{stage}_steps": options.steps for stage in RECIPES[recipe].stages}
     command = processes.SSST, "train", *(f"--{name}={value}" for name, value in flags.items())

@@ -44,7 +44,8 @@ def main(workdir: epath.Path) -> None:
         decoder = predictor.build(checkpoint.record, checkpoint.params())
         test = run.split(data.operations).test
         features = FeatureStore(FrozenEncoder.of(checkpoint), Corpus(test))
-        for operation, rows in zip(test, features, strict=True):
+        for operation, own in zip(test, features, strict=True):
+            rows = np.array(list(map(decoder.inputs, own, operation.jpegs())))
             for index, (kind, kept) in enumerate(edits(operation.labels)):
                 for offline in (False, True):
                     said = decoder.predict(rows[kept], offline)["probabilities"].argmax(axis=1)

@@ -96,7 +96,7 @@ def main(values: flags.FlagValues) -> None:
                 workdir.fold(number, config.seed),
             )
             trainer = Trainer(recipe, data.task, relabelled(split.train, kind, given, samples, rng))
-            homes = workdir, fold, fold.model(None, f"{name}_{kind}")
+            homes = workdir, fold, Workdir(fold.path / kind).model(None, name)
             results.append(predict_all(train_model(trainer, model, config, *homes)[-1], split.test))
         cells = (
             " / ".join(f"{each.scores.strict.summary(x)[0]:.1f}" for x in ("accuracy", "jaccard"))

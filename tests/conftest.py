@@ -44,10 +44,25 @@ def trained(source, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def dinov2_flags(source, tmp_path_factory):
+def tuning_flags(source, tmp_path_factory):
+    """The whole `dinov2` recipe, on a tiny random encoder."""
     encoder = write_dinov2(tmp_path_factory.mktemp("encoder"))
-    sizes = ["--batch_size=8", "--sorter_steps=20", "--classifier_steps=40"]
+    sizes = ["--batch_size=8", "--encoder_steps=80", "--sorter_steps=20", "--classifier_steps=40"]
+    sizes.append("--encoder_learning_rate=0.01")
     return [f"--source={source}", "--recipe=dinov2", f"--encoder={encoder}", *sizes]
+
+
+@pytest.fixture(scope="session")
+def dinov2_flags(tuning_flags):
+    """Without the parts that are slow to compile."""
+    return [*tuning_flags, "--trainable=temporal", "--notcn"]
+
+
+@pytest.fixture(scope="session")
+def tuned(tuning_flags, tmp_path_factory):
+    workdir = tmp_path_factory.mktemp("tuned")
+    assert run(["train", *tuning_flags, f"--workdir={workdir}", "--test_videos=c"]) == 0
+    return workdir
 
 
 @pytest.fixture(scope="session")
@@ -58,7 +73,7 @@ def trained_dinov2(dinov2_flags, tmp_path_factory):
     return workdir
 
 
-@pytest.fixture(scope="session", params=["trained", "trained_dinov2"])
+@pytest.fixture(scope="session", params=["trained", "tuned"])
 def either(request):
     """Each recipe's workdir in turn."""
     return request.getfixturevalue(request.param)

@@ -9,9 +9,14 @@ from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.training import loop
 
 
-def test_no_row_drops_both_the_memory_and_the_tuning():
-    frozen, tuned = Dinov2Config(), Dinov2Config(trainable="all")
-    assert DINOV2.chosen(frozen).keys() - DINOV2.chosen(tuned) == {"no_memory"}
+def test_rows_with_a_frozen_encoder_do_not_share_the_tuned_one():
+    rows = DINOV2.ablations(Dinov2Config(trainable="all")).values()
+    tuned, frozen = (
+        {row.pretraining["encoder"] for row in rows if ("trainable" in row.settings) == own}
+        for own in (False, True)
+    )
+    assert frozen
+    assert not tuned & frozen
 
 
 @pytest.fixture(scope="module")

@@ -23,16 +23,13 @@ from helpers import (
 
 import ssst_jax
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.data.operation import Operation
 from ssst_jax.data.samplers import list_sampler, splice_sampler
 from ssst_jax.encoders.precision import resolve
 from ssst_jax.encoders.registry import load_pretrained
 from ssst_jax.encoders.runner import Runner
 from ssst_jax.recipes.dinov2.config import Dinov2Config
-from ssst_jax.recipes.dinov2.folds import calibration_folds, held_out_of_tuning
 from ssst_jax.recipes.dinov2.lda import Lda
 from ssst_jax.recipes.dinov2.networks import Ranker
-from ssst_jax.recipes.dinov2.planner import _thinned
 from ssst_jax.recipes.dinov2.stages.ranker import plackett_luce
 from ssst_jax.recipes.trainer import Trainer
 from ssst_jax.temporal.moments import Moments
@@ -107,7 +104,7 @@ def videos(count, seed=0):
 
 def test_training_videos_emissions_are_as_noisy_as_new_ones():
     (rows, labels), (new, _) = videos(6), videos(40, seed=1)
-    lda = Lda(rows, labels, {index: index for index in range(6)}, 3, np.ones(100))
+    lda = Lda(rows, labels, range(6), 3, np.ones(100))
     head = lda.fit(lda.moments * 0)
 
     def accuracy(emissions):
@@ -119,13 +116,6 @@ def test_training_videos_emissions_are_as_noisy_as_new_ones():
     assert np.std(np.array(head.out_of_fold) - head.centres[labels[0]]) == pytest.approx(
         1, abs=0.02
     )
-
-
-def test_no_fold_divides_a_group():
-    labelled = [Operation(f"v{n}", np.zeros(1), "", list, group=g) for n, g in enumerate("aabcbd")]
-    assert calibration_folds(labelled, tuned=False) == {0: 0, 1: 0, 2: 1, 3: 2, 4: 1, 5: 3}
-    assert held_out_of_tuning(labelled) == [labelled[2], labelled[4]]
-    assert calibration_folds(labelled, tuned=True) == {2: 0, 4: 0}
 
 
 def test_moments_follow_their_phases_to_new_names():
@@ -156,7 +146,7 @@ def test_stages_in_pieces_give_the_same_bits_and_encode_nothing_again(
     train("--stage=classifier", "--classifier_steps=13")
     train()
     assert same(params(tmp_path / "w"), params(trained_dinov2))
-    assert "--trainable=all was not given" in train("--trainable=all", fails=True)
+    assert "--trainable was not all" in train("--trainable=all", fails=True)
 
 
 def test_a_damaged_feature_cache_is_made_again(train, trained_dinov2, tmp_path):
@@ -180,20 +170,6 @@ def test_test_videos_feed_nothing_and_self_training_moves_the_head(
     train("--self_training=0", "--trainable=head")
     assert "memory" not in params(tmp_path / "w")
     assert not same(params(tmp_path / "w")["head"], params(trained_dinov2)["head"])
-
-
-def test_tuning_changes_the_last_blocks_alone(train, trained_dinov2, tmp_path):
-    train(
-        "--trainable=all", "--tuned_blocks=2", "--encoder_steps=100", "--encoder_learning_rate=0.01"
-    )
-    tuned, frozen = (params(workdir)["encoder"] for workdir in (tmp_path / "w", trained_dinov2))
-    assert {name for name in tuned if not same(tuned[name], frozen[name])} == {"block02", "block03"}
-    first, *_, last = stage_folder(tmp_path / "w/encoder").read_log(100)
-    assert last["loss"] < 0.9 * first["loss"]
-    assert json.loads((tmp_path / "w/metrics.json").read_text())["strict"]["accuracy"]["mean"] > 90
-    more = ["--encoder_steps=103", "--checkpoint_every=1", "--encoder_learning_rate=0.01"]
-    train("--trainable=all", "--tuned_blocks=2", "--stage=encoder", *more)
-    assert same(params(tmp_path / "w")["encoder"], tuned)
 
 
 def test_a_refused_command_leaves_a_finished_run_as_it_was(
@@ -250,9 +226,3 @@ def test_a_finished_run_keeps_the_precision_that_it_was_trained_at(train, traine
         (path / "metrics.json").read_text() for path in (trained_dinov2, tmp_path / "w")
     )
     assert after == before
-
-
-def test_tuning_loads_labelled_frames_alone():
-    whole = Operation("a", np.array([-1, -1, 0, 0, -1, 1, 1, 2]), "", lambda: range(8))
-    thinned = _thinned(whole, stride=2)
-    assert (list(thinned.jpegs()), thinned.labels.tolist()) == ([2, 5, 7], [0, 1, 2])

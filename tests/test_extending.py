@@ -39,8 +39,9 @@ def test_the_documented_encoder_is_tuned_exported_and_used(
     flags = [f"--encoder={tmp_path}", "--trainable=all", "--encoder_steps=3", "--test_videos=c"]
     ssst("train", *dinov2_flags, *flags, "--workdir", tmp_path / "w")
     ssst("export", "--model", tmp_path / "w", "--out", tmp_path / "model")
-    assert checkpoint(tmp_path / "model").record.encoder["kind"] == "linear"
-    assert not same(params(tmp_path / "model")["encoder"]["layer"]["kernel"], weight.T)
+    assert checkpoint(tmp_path / "model").record.encoder["trunk"]["base"]["kind"] == "linear"
+    branch = params(tmp_path / "model")["encoder"]["branches"]["fold0"]
+    assert not same(branch["blocks"]["layer"]["kernel"], weight.T)
     truth = np.repeat([2, 0, 1], 25)
     timeline = ssst_jax.load(tmp_path / "model").predict_frames(coloured_frames(truth, seed=9))
     assert (timeline.ids == truth).mean() > 0.8

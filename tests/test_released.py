@@ -94,7 +94,7 @@ def test_a_model_scores_the_same_and_its_old_results_are_kept(ssst, release, rec
     assert json.loads(ssst("inspect", f"{recipe}_export", "--json"))["format_version"] == 1
 
 
-@pytest.mark.parametrize("name", ["paper", "dinov2", "tuned"])
+@pytest.mark.parametrize("name", ["paper", "dinov2"])
 def test_a_run_resumes_to_the_same_end(ssst, release, name):
     expected, halfway = params(name), params(f"{name}/classifier/checkpoints/20")
     shutil.rmtree(f"{name}/classifier/checkpoints/40")
@@ -103,6 +103,12 @@ def test_a_run_resumes_to_the_same_end(ssst, release, name):
     assert np.linalg.norm(found - expected) < 0.01 * np.linalg.norm(expected - halfway)
     assert not list(Path(name).glob("[cse]*.superseded*"))
     assert_predicts_as_released(name, name, tolerance=1e-2)
+
+
+def test_a_run_that_tuned_in_place_trains_no_further_and_loses_nothing(ssst, release):
+    command = [*release["commands"]["tuned"].split(), "--workdir=tuned", "--classifier_steps=50"]
+    assert "tuned in place" in ssst(*command, "--encoder_learning_rate=2e-5", fails=True)
+    assert_predicts_as_released("tuned", "tuned")
 
 
 def test_a_comparison_grows_from_its_prepared_data_and_cached_features(ssst, release, monkeypatch):

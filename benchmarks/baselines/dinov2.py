@@ -49,9 +49,7 @@ class Model:
 
         rows, count = [self._featurized(each) for each in whitened], len(settings["phases"])
         labels, noise = [op.labels for op in corpus.operations], self._normalizer["noise"]
-        fitter = lda.Lda(
-            rows, labels, {index: index % 8 for index in range(len(rows))}, count, noise
-        )
+        fitter = lda.Lda(rows, labels, [index % 8 for index in range(len(rows))], count, noise)
         self._head = fitter.fit(fitter.moments * 0)
         self._prior = prior.fit(labels, self._head.centres, settings["drift"])
 

@@ -13,12 +13,14 @@ from ours import cases
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.stages.gru import GruStage
 from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
+from ssst_jax.recipes.dinov2.stages.tcn import TcnStage
 from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
+from ssst_jax.recipes.dinov2.tcns import APPEARANCE
 from ssst_jax.runtime.types import Params
 from ssst_jax.training.stage import Batch, Stage
 
 _BATCH = 4
-_COMPONENTS, _SEQUENCE, _STORED_SIZE = 384, 384, 256
+_COMPONENTS, _SEQUENCE, _TOKENS = 384, 384, 65
 
 
 def save(file: str, width: int) -> None:
@@ -27,8 +29,8 @@ def save(file: str, width: int) -> None:
     encoder = cases.dinov2_params()
     for precision in PRECISIONS:
         with jax.default_matmul_precision("highest" if precision == "float32" else None):
-            for name, stage, batch in _stages(precision, width, encoder):
-                inherited = {"encoder": encoder} if isinstance(stage, TuningStage) else {}
+            for name, stage, batch in _stages(precision, width):
+                inherited = _branches(encoder) if isinstance(stage, TuningStage) else {}
                 loss, gradient = _loss_and_gradient(stage, _params(stage) | inherited, batch)
                 leaves = [np.ravel(leaf) for leaf in jax.tree.leaves(gradient)]
                 arrays[f"{name} {precision} loss"] = loss
@@ -39,7 +41,7 @@ def save(file: str, width: int) -> None:
     np.savez(file, **arrays)
 
 
-def _stages(precision: str, width: int, encoder: Params) -> Iterator[tuple[str, Stage, Batch]]:
+def _stages(precision: str, width: int) -> Iterator[tuple[str, Stage, Batch]]:
     """Those that have a form at this precision."""
     rng, phases = np.random.default_rng(0), generated.PHASE_COUNT
     for name in ("gan", "sorter", "classifier") if precision == "float32" else ("gan",):
@@ -48,16 +50,25 @@ def _stages(precision: str, width: int, encoder: Params) -> Iterator[tuple[str, 
         yield name, stage, Batch(table[indices], targets)
     settings = Dinov2Config(precision=precision).values() | {"phase_count": phases}
     settings |= {"components": _COMPONENTS, "emission_size": phases - 1}
-    settings |= {"encoder": cases.DINOV2, "feature_size": cases.DINOV2.feature_size(encoder)}
-    settings["tuned"] = tuple(cases.DINOV2.blocks(encoder)[-settings["tuned_blocks"] :])
     labels = rng.integers(phases, size=(_BATCH, _SEQUENCE))
-    frames = generated.frames(_BATCH, _STORED_SIZE)
-    yield "tuning", TuningStage.of(settings), Batch(frames, labels[:, 0])
+    tokens = rng.standard_normal((_BATCH, 1, _TOKENS, _COMPONENTS), np.float32)
+    targets = np.column_stack([labels[:, 0], np.zeros(_BATCH, int), np.arange(_BATCH)])[:, None]
+    yield "tuning", TuningStage.of(settings | {"base": cases.DINOV2}), Batch(tokens, targets)
     if precision == "float32":
         lists = rng.standard_normal((_BATCH, settings["ranked_frames"], _COMPONENTS), np.float32)
         yield "ranker", RankerStage.of(settings), Batch(lists)
         emissions = rng.standard_normal((*labels.shape, phases - 1), np.float32)
         yield "GRU", GruStage.of(settings), Batch(emissions, labels)
+        tcn = TcnStage(phases, folds=1, inputs=((APPEARANCE, _COMPONENTS),))
+        yield "TCN", tcn, Batch(tokens, labels[:, None, :_TOKENS])
+
+
+def _branches(encoder: Params) -> Params:
+    rng, shape = np.random.default_rng(0), (_COMPONENTS, generated.PHASE_COUNT)
+    kernel = 0.01 * rng.standard_normal(shape, np.float32)
+    names = cases.DINOV2.blocks(encoder)[-Dinov2Config.tuned_blocks :]
+    probes = {"probe": {"kernel": kernel, "bias": kernel[0]}, "rank": kernel[:, 0]}
+    return {"branches": {"fold0": {"blocks": {name: encoder[name] for name in names}, **probes}}}
 
 
 def _params(stage: Stage) -> Params:

@@ -1,7 +1,7 @@
 """Chooses which samples make up each stage's batches. Draws indices, and loads nothing."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ssst_jax.runtime.errors import UserError
 Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray | None]]
 
 _LATE_STARTS = 0.2  # The share of spliced operations that begin midway.
+_WARP = 0.3  # The standard deviation of the log of a window's speed.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Window:
 
 def frame_sampler(corpus: Corpus) -> Sampler:
     """Single frames."""
-    draw = _weighted(_video_weights(corpus, np.ones(len(corpus), bool)))
+    draw = weighted(_video_weights(corpus, np.ones(len(corpus), bool)))
     return lambda rng, size: (draw(rng, size), None)
 
 
@@ -115,13 +116,37 @@ def splice_sampler(corpus: Corpus, length: int, splicing: float) -> Sampler:
     return sample
 
 
-def labelled_sampler(corpus: Corpus) -> Sampler:
-    """Labelled frames. A phase's share goes as the root of its time."""
+def warped_sampler(corpus: Corpus, length: int, stride: int) -> Sampler:
+    """Windows of `length` samples, about `stride` apart, around a labelled frame.
+
+    Past a video's end they have no labels. None begins before its video does.
+    """
+    draw = weighted(_video_weights(corpus, corpus.labels != UNLABELLED))
+
+    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+        middles, gaps = draw(rng, size)[:, None], stride * rng.lognormal(0, _WARP, (size, 1))
+        starts, lengths = (each[corpus.owners[middles]] for each in (corpus.starts, corpus.lengths))
+        first = (middles - starts - gaps * rng.uniform(0, length, (size, 1))).clip(0)
+        times = (first + gaps * (np.arange(length) + rng.random((size, length)) / 2)).astype(int)
+        indices = starts + np.minimum(times, lengths - 1)
+        labels = np.where(times < lengths, corpus.labels[indices], UNLABELLED)
+        return indices, labels.astype(np.int32)
+
+    return sample
+
+
+def labelled_weights(corpus: Corpus) -> np.ndarray:
+    """Weights [N] on the labelled frames. A phase's share goes as the root of its time."""
     labelled = corpus.labels != UNLABELLED
     weights = _video_weights(corpus, labelled)
     shares = np.bincount(corpus.labels[labelled], weights[labelled])
     weights[labelled] /= np.sqrt(shares[corpus.labels[labelled]])
-    draw = _weighted(weights)
+    return weights
+
+
+def labelled_sampler(corpus: Corpus) -> Sampler:
+    """Labelled frames, by those weights."""
+    draw = weighted(labelled_weights(corpus))
     return lambda rng, size: (indices := draw(rng, size), corpus.labels[indices].astype(np.int32))
 
 
@@ -136,11 +161,21 @@ def window_sampler(corpus: Corpus, window: Window) -> Sampler:
     return sample
 
 
+def side_by_side(samplers: Sequence[Sampler]) -> Sampler:
+    """A batch from each of F samplers, as [B, F, ...]."""
+
+    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray]:
+        indices, targets = zip(*(sampler(rng, size) for sampler in samplers), strict=True)
+        return np.stack(indices, axis=1), np.stack(targets, axis=1)
+
+    return sample
+
+
 def _orderable_videos(corpus: Corpus) -> Callable[[np.random.Generator, int], np.ndarray]:
     usable = corpus.lengths[corpus.owners] > 1
     if not usable.any():
         raise UserError("No training recording has two samples to order. Raise --fps.")
-    draw = _weighted(_video_weights(corpus, usable))
+    draw = weighted(_video_weights(corpus, usable))
     return lambda rng, size: corpus.owners[draw(rng, size)]
 
 
@@ -150,6 +185,7 @@ def _video_weights(corpus: Corpus, usable: np.ndarray) -> np.ndarray:
     return usable / np.maximum(counts, np.median(counts[counts > 0]))[corpus.owners]
 
 
-def _weighted(weights: np.ndarray) -> Callable[[np.random.Generator, int], np.ndarray]:
+def weighted(weights: np.ndarray) -> Callable[[np.random.Generator, int], np.ndarray]:
+    """Draws indices with replacement."""
     totals = np.cumsum(weights)  # Once: `Generator.choice` would redo it at every step.
     return lambda rng, size: np.searchsorted(totals, rng.random(size) * totals[-1], side="right")

@@ -2,17 +2,18 @@
 
 import dataclasses
 import math
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from ssst_jax.encoders import vit
 from ssst_jax.encoders.protocol import PretrainedEncoder
-from ssst_jax.encoders.vit import VisionTransformer
 from ssst_jax.runtime.types import Params
 
 _REQUIRED = {"hidden_act": "gelu", "use_swiglu_ffn": False}
+_POOLED_SIDE = 8  # Tuned blocks read a quarter of the patches, at a quarter of the cost.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,12 +49,18 @@ class Dinov2Encoder(PretrainedEncoder):
     def blocks(self, params: Params) -> list[str]:
         return sorted(name for name in params if name.startswith("block"))
 
-    def features(self, params: Params, images: jax.Array, precision: str) -> jax.Array:
+    def trunk(
+        self, params: Params, images: jax.Array, precision: str, blocks: int
+    ) -> tuple[jax.Array, jax.Array]:
         depth = len(self.blocks(params))
         read = tuple(math.ceil(sixths * depth / 6) - 1 for sixths in self.read_sixths)
-        network = VisionTransformer.of(params, read, self.norm_epsilon, precision)
+        network = vit.VisionTransformer.of(params, read, self.norm_epsilon, precision)
         images = (images - jnp.array(self.pixel_mean)) / jnp.array(self.pixel_deviation)
-        return jnp.asarray(network.apply({"params": params}, images))
+        features, inputs = cast(Any, network.apply({"params": params}, images))
+        return features, vit.pooled(inputs[-blocks], _POOLED_SIDE)
+
+    def top(self, blocks: Params, tokens: jax.Array, precision: str) -> jax.Array:
+        return vit.last_blocks(blocks, tokens, self.norm_epsilon, precision)
 
 
 def _renamed(weights: dict[str, np.ndarray], depth: int, heads: int, image_size: int) -> Params:

@@ -1,6 +1,7 @@
 """Keeps a pre-trained encoder's features between runs, in a file per recording."""
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 
@@ -10,6 +11,7 @@ from etils import epath
 from ssst_jax.data.operation import Operation
 from ssst_jax.encoders import registry
 from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.encoders.tuned import Trunk
 from ssst_jax.runtime.files import replacing
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
@@ -26,6 +28,15 @@ def path_of(frozen: FrozenEncoder, operation: Operation) -> epath.Path | None:
     if (constants := registry.to_json(frozen.encoder)) not in V1_ENCODERS.values():
         name += "_" + hashlib.sha256(json.dumps(constants).encode()).hexdigest()[:8]
     return epath.Path(operation.feature_cache) / name / f"{operation.digest}.npz"
+
+
+def keep(frozen: FrozenEncoder, operation: Operation, features: np.ndarray) -> None:
+    """A trunk's features end with its encoder's own, which are kept by themselves too."""
+    if path := path_of(frozen, operation):
+        write(path, features)
+    if isinstance(trunk := frozen.encoder, Trunk):
+        base = dataclasses.replace(frozen, encoder=trunk.base)
+        keep(base, operation, features[:, trunk.token_values :])
 
 
 @on_lead

@@ -1,7 +1,8 @@
 """Operations' features under a frozen encoder, so that no training step has to run it."""
 
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from typing import cast
 
 import numpy as np
 from tqdm import tqdm
@@ -11,10 +12,12 @@ from ssst_jax.data.mapped import MappedArray
 from ssst_jax.data.operation import Operation
 from ssst_jax.encoders import feature_cache
 from ssst_jax.encoders.frozen import FrozenEncoder
-from ssst_jax.encoders.runner import VIEWS, Runner
+from ssst_jax.encoders.runner import VIEWS
 from ssst_jax.runtime import processes
 from ssst_jax.runtime.progress import progress
 from ssst_jax.temporal import chunks
+
+Keys = Mapping[Operation, np.ndarray]  # A random key per frame, for augmented views.
 
 
 class FeatureStore:
@@ -27,51 +30,60 @@ class FeatureStore:
         self, frozen: FrozenEncoder, corpus: Corpus, augmentation_seed: int | None = None
     ) -> None:
         """With a seed, each frame has several random views. Otherwise it has its centre alone."""
-        self._frozen, self._corpus = frozen, corpus
-        self._keys: dict[Operation, np.ndarray] = {}
+        self._corpus, keys = corpus, {}
         if augmentation_seed is not None:
             rng = np.random.default_rng(augmentation_seed)
-            keys = rng.integers(2**32, size=(len(corpus), 2), dtype=np.uint32)
-            self._keys = dict(
-                zip(corpus.operations, np.split(keys, corpus.starts[1:]), strict=True)
-            )
-        self.views = VIEWS if self._keys else 1
-        with progress("features", "frame", total=len(corpus), delay=1) as bar:
-            rounds = chunks.batched(corpus.operations, processes.count())
-            self.rows = MappedArray(rows for some in rounds for rows in self._features(some, bar))
+            drawn = rng.integers(2**32, size=(len(corpus), 2), dtype=np.uint32)
+            keys = dict(zip(corpus.operations, np.split(drawn, corpus.starts[1:]), strict=True))
+        self.views = VIEWS if keys else 1
+        self.rows = MappedArray(features_of(frozen, corpus.operations, keys))
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Yields each operation's rows, [views T, D]."""
         for start, length in zip(self._corpus.starts, self._corpus.lengths, strict=True):
             yield self.rows[np.arange(self.views * start, self.views * (start + length))]
 
-    def _features(self, operations: Sequence[Operation], bar: tqdm) -> list[np.ndarray]:
-        """Takes them from the cache, or else encodes one operation per process."""
-        paths = [
-            None if self._keys else feature_cache.path_of(self._frozen, op) for op in operations
-        ]
-        cached = [feature_cache.read(path) if path else None for path in paths]
-        missing = [index for index, rows in enumerate(cached) if rows is None]
-        ours = processes.share(missing)
-        bar.total -= sum(len(op.labels) for i, op in enumerate(operations) if i not in ours)
-        made: collections.ChainMap[int, np.ndarray] = collections.ChainMap()
-        if missing:
-            runner = self._frozen.load()
-            made.maps = processes.gather(
-                {i: self._encode(runner, operations[i], bar) for i in ours}
-            )
-        for index in missing:
-            if path := paths[index]:
-                feature_cache.write(path, made[index])
-        return [made[index] if rows is None else rows for index, rows in enumerate(cached)]
 
-    def _encode(self, runner: Runner[bytes], operation: Operation, bar: tqdm) -> np.ndarray:
-        if self._keys:
-            encoded = runner.each_augmented(operation.jpegs(), self._keys[operation])
-        else:
-            encoded = runner.each(operation.jpegs())
-        rows = []
-        for features in encoded:
-            rows.append(features)
-            bar.update()
-        return np.vstack(rows)
+def features_of(
+    frozen: FrozenEncoder, operations: Sequence[Operation], keys: Keys | None = None
+) -> Iterator[np.ndarray]:
+    """Yields each operation's rows, from the cache where it has them."""
+    total = sum(len(operation.labels) for operation in operations)
+    with progress("features", "frame", total=total, delay=1) as bar:
+        for some in chunks.batched(operations, processes.count()):
+            yield from _features(frozen, some, keys or {}, bar)
+
+
+def _features(
+    frozen: FrozenEncoder, operations: Sequence[Operation], keys: Keys, bar: tqdm
+) -> list[np.ndarray]:
+    """Takes them from the cache, or else encodes one operation per process."""
+    paths = [None if keys else feature_cache.path_of(frozen, op) for op in operations]
+    cached = [feature_cache.read(path) if path else None for path in paths]
+    missing = [index for index, rows in enumerate(cached) if rows is None]
+    ours = processes.share(missing)
+    bar.total -= sum(len(op.labels) for i, op in enumerate(operations) if i not in ours)
+    if not missing:
+        return cast(list[np.ndarray], cached)
+    runner, todo = frozen.load(), [operations[index] for index in missing]
+    if frozen.trunk:
+        bar.total += sum(len(operation.labels) for operation in todo)
+        encoded = list(map(runner.each_from_trunk, _features(frozen.trunk, todo, keys, bar)))
+    elif keys:
+        encoded = [runner.each_augmented(op.jpegs(), keys[op]) for op in todo]
+    else:
+        encoded = [runner.each(op.jpegs()) for op in todo]
+    own = {index: _collected(encoded[missing.index(index)], bar) for index in ours}
+    made = collections.ChainMap(*processes.gather(own))
+    for index in missing:
+        if paths[index]:
+            feature_cache.keep(frozen, operations[index], made[index])
+    return [made[index] if rows is None else rows for index, rows in enumerate(cached)]
+
+
+def _collected(encoded: Iterator[np.ndarray], bar: tqdm) -> np.ndarray:
+    rows = []
+    for features in encoded:
+        rows.append(features)
+        bar.update()
+    return np.vstack(rows)

@@ -1,13 +1,15 @@
 """An encoder whose parameters are fixed."""
 
 import dataclasses
+import functools
 from collections.abc import Callable
 from typing import Self
 
 from ssst_jax.encoders import registry
 from ssst_jax.encoders.precision import resolve
-from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
+from ssst_jax.encoders.protocol import CachedEncoder, Encoder
 from ssst_jax.encoders.runner import Runner
+from ssst_jax.encoders.tuned import TunedEncoder, without_branches
 from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.video.preprocess import decode_frame
@@ -31,10 +33,21 @@ class FrozenEncoder:
         def read_params() -> Params:
             return holder.params()["encoder"]
 
-        if not isinstance(encoder, PretrainedEncoder):
+        if not isinstance(encoder, CachedEncoder):
             return cls(encoder, read_params)
         precision = resolve(precision or checkpoint.record.precision)
         return cls(encoder, read_params, precision, holder.checksums["params"])
+
+    @functools.cached_property
+    def trunk(self) -> "FrozenEncoder | None":
+        """The part of a tuned encoder that no tuning changes."""
+        if not isinstance(tuned := self.encoder, TunedEncoder):
+            return None
+
+        def read_params() -> Params:
+            return without_branches(self.read_params())
+
+        return FrozenEncoder(tuned.trunk, read_params, self.precision, tuned.trunk_checksum)
 
     def load(self, params: Params | None = None) -> Runner[bytes]:
         """Reads the parameters, unless they are given. Every process must make the first call."""

@@ -16,7 +16,7 @@ class Encoder(abc.ABC):
     """A network from one frame to its features.
 
     Its fields are the constants that its parameters' shapes do not tell. Every checkpoint stores
-    them, so they are numbers, strings or tuples of those.
+    them, so they are numbers, strings, tuples of those, or other encoders.
     """
 
     image_size: int  # The side of the square that it sees,
@@ -37,13 +37,22 @@ class Encoder(abc.ABC):
         features = functools.partial(self.features, precision="float32")
         return jax.eval_shape(features, params, images).shape[1]
 
+    def embedding_size(self, params: Params) -> int:
+        """How many of the features, the last ones, describe the frame whatever the phases are."""
+        return self.feature_size(params)
+
 
 @dataclasses.dataclass(frozen=True)
-class PretrainedEncoder(Encoder):
-    """One that `--encoder` can load. It follows `--precision`, and its features are cached."""
+class CachedEncoder(Encoder):
+    """A large one. It follows `--precision`, and its features are cached in float16."""
 
     # Larger batches gain little, and with one frame a file and a stream round alike.
     CPU_BATCH: ClassVar[int] = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class PretrainedEncoder(CachedEncoder):
+    """One that `--encoder` can load."""
 
     @classmethod
     @abc.abstractmethod
@@ -58,6 +67,22 @@ class PretrainedEncoder(Encoder):
     @abc.abstractmethod
     def blocks(self, params: Params) -> list[str]:
         """The subtrees that tuning may train, from the input to the output."""
+
+    @abc.abstractmethod
+    def trunk(
+        self, params: Params, images: jax.Array, precision: str, blocks: int
+    ) -> tuple[jax.Array, jax.Array]:
+        """The features [B, D], and the tokens [B, N, C] from which the last `blocks` can go on.
+
+        Tokens are cached, so they should be few. Tuning may drop any but the first.
+        """
+
+    @abc.abstractmethod
+    def top(self, blocks: Params, tokens: jax.Array, precision: str) -> jax.Array:
+        """Runs those last blocks on such tokens: [B, N, C] -> [B, H]."""
+
+    def features(self, params: Params, images: jax.Array, precision: str) -> jax.Array:
+        return self.trunk(params, images, precision, 1)[0]
 
     @property
     def layers(self) -> int:

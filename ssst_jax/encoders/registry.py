@@ -1,6 +1,5 @@
 """Every encoder, by the name under which checkpoints record it."""
 
-import dataclasses
 import json
 import pkgutil
 from typing import Any
@@ -16,17 +15,20 @@ from ssst_jax.runtime.types import Params
 ENCODERS = {
     "gan": "ssst_jax.encoders.gan:GanEncoder",
     "dinov2": "ssst_jax.encoders.dinov2:Dinov2Encoder",
+    "trunk": "ssst_jax.encoders.tuned:Trunk",
+    "tuned": "ssst_jax.encoders.tuned:TunedEncoder",
 }
 
 
 def to_json(encoder: Encoder) -> dict[str, Any]:
     """As a checkpoint's record holds it."""
     kind = next(kind for kind, family in _families().items() if family is type(encoder))
-    return {"kind": kind, **json.loads(json.dumps(dataclasses.asdict(encoder)))}
+    return {"kind": kind, **json.loads(json.dumps(vars(encoder), default=to_json))}
 
 
 def from_json(fields: dict[str, Any]) -> Encoder:
     constants = {name: tuple(v) if isinstance(v, list) else v for name, v in fields.items()}
+    constants |= {name: from_json(v) for name, v in fields.items() if isinstance(v, dict)}
     if (kind := constants.pop("kind")) not in ENCODERS:
         raise UserError(f"The model's encoder is of an unknown kind, {kind!r}. Upgrade ssst-jax.")
     return pkgutil.resolve_name(ENCODERS[kind])(**constants)

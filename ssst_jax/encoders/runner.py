@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from ssst_jax.encoders import views
-from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
+from ssst_jax.encoders.protocol import CachedEncoder, Encoder
+from ssst_jax.encoders.tuned import TunedEncoder
 from ssst_jax.runtime.threads import map_ahead
 from ssst_jax.runtime.types import Params
 from ssst_jax.temporal import chunks
@@ -18,7 +19,7 @@ from ssst_jax.temporal import chunks
 Stored = TypeVar("Stored")
 
 VIEWS = 2  # Of an augmented frame: a random crop, and another one mirrored.
-_ACCELERATOR_BATCH, _CPU_AUGMENTED_BATCH = 64, 16
+_ACCELERATOR_BATCH, _CPU_LARGER_BATCH = 64, 16
 
 
 class Runner(Generic[Stored]):
@@ -38,36 +39,48 @@ class Runner(Generic[Stored]):
         self._encoder, self._precision, self._decode = encoder, precision, decode
         on_cpu, params = jax.default_backend() == "cpu", jax.tree.map_with_path(rounded, params)
         self.batch = encoder.CPU_BATCH if on_cpu else _ACCELERATOR_BATCH
-        self._augmented_batch = _CPU_AUGMENTED_BATCH if on_cpu else _ACCELERATOR_BATCH
+        self._larger_batch = _CPU_LARGER_BATCH if on_cpu else _ACCELERATOR_BATCH
         devices = jax.local_devices()[: 1 if on_cpu else None]
         self._copies = [jax.device_put(params, device) for device in devices]
 
     @functools.cached_property
-    def feature_size(self) -> int:
-        return self._encoder.feature_size(self._copies[0])
+    def embedding_size(self) -> int:
+        return self._encoder.embedding_size(self._copies[0])
 
     def one(self, frame: Stored) -> np.ndarray:
         """A frame's features, [D]."""
-        return self._run(_centred, self._copies[0], [(frame,)], batch=1)[0]
+        return self._run(_centred, self._copies[0], [self._decoded(frame)], batch=1)[0]
 
     def each(self, frames: Iterable[Stored]) -> Iterator[np.ndarray]:
         """Yields each frame's features, [D]."""
-        return self._map(_centred, zip(frames), self.batch)
+        return self._map(_centred, self._decoded, zip(frames), self.batch)
 
     def each_augmented(self, frames: Iterable[Stored], keys: np.ndarray) -> Iterator[np.ndarray]:
         """Yields each frame's features [VIEWS, D], given a random key for each: uint32 [T, 2]."""
-        return self._map(_augmented, zip(frames, keys, strict=True), self._augmented_batch)
+        inputs = zip(frames, keys, strict=True)
+        return self._map(_augmented, self._decoded, inputs, self._larger_batch)
 
-    def _map(self, encode: Any, inputs: Iterable[Any], batch: int) -> Iterator[np.ndarray]:
+    def each_from_trunk(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Yields a tuned encoder's features [D], given each frame's from its trunk."""
+        return self._map(_from_trunk, lambda row: (row,), zip(rows), self._larger_batch)
+
+    def _decoded(self, frame: Stored, *others: Any) -> tuple[Any, ...]:
+        return self._decode(frame, self._encoder.frame_size), *others
+
+    def _map(
+        self, encode: Any, prepare: Any, inputs: Iterable[tuple[Any, ...]], batch: int
+    ) -> Iterator[np.ndarray]:
+        """On every core, `prepare` turns each input into what `encode` takes for one frame."""
+
+        def run(job: tuple[Params, list[Any]]) -> np.ndarray:
+            return self._run(encode, job[0], list(itertools.starmap(prepare, job[1])), batch)
+
         jobs = zip(itertools.cycle(self._copies), chunks.batched(inputs, batch))
-        for features in map_ahead(lambda job: self._run(encode, *job, batch), jobs):
+        for features in map_ahead(run, jobs):
             yield from features
 
     def _run(self, encode: Any, params: Params, inputs: list[Any], batch: int) -> np.ndarray:
-        """Each input is a frame, followed by whatever else `encode` takes for that frame."""
-        stored, *others = zip(*inputs, strict=True)
-        frames = [self._decode(frame, self._encoder.frame_size) for frame in stored]
-        padded = (chunks.padded(list(rows), batch) for rows in (frames, *others))
+        padded = (chunks.padded(list(rows), batch) for rows in zip(*inputs, strict=True))
         return np.array(encode(self._encoder, self._precision, params, *padded))[: len(inputs)]
 
 
@@ -75,7 +88,7 @@ class Runner(Generic[Stored]):
 def _centred(encoder: Encoder, precision: str, params: Params, frames: jax.Array) -> jax.Array:
     features = encoder.features(params, views.centre(frames, encoder.image_size), precision)
     # Rounded as the cache stores them, so that cached and fresh features are the same.
-    return features.astype(jnp.float16) if isinstance(encoder, PretrainedEncoder) else features
+    return features.astype(jnp.float16) if isinstance(encoder, CachedEncoder) else features
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
@@ -88,3 +101,8 @@ def _augmented(
 
     images = jax.lax.collapse(jax.vmap(augment)(frames, keys), 0, 2)
     return encoder.features(params, images, precision).reshape(len(frames), VIEWS, -1)
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1))
+def _from_trunk(encoder: TunedEncoder, precision: str, params: Params, rows: jax.Array) -> Any:
+    return encoder.from_trunk(params, rows, precision).astype(jnp.float16)

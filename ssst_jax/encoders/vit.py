@@ -1,5 +1,6 @@
 """A vision transformer with LayerScale, at the image size that its position embeddings have."""
 
+import math
 from typing import Self
 
 import flax.linen as nn
@@ -81,17 +82,37 @@ class VisionTransformer(nn.Module):
         )
 
     @nn.compact
-    def __call__(self, images: jax.Array) -> jax.Array:
-        """Standardised images [B, S, S, 3] -> [B, len(read) size]."""
+    def __call__(self, images: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
+        """Standardised images [B, S, S, 3] -> [B, len(read) size], and each block's input."""
         count, side = len(images), images.shape[1] // self.patch_size
         x = images.reshape(count, side, self.patch_size, side, -1).swapaxes(2, 3)
         x = _Linear((self.size,), self.precision, name="patches")(x.reshape(count, side**2, -1))
         token = self.param("class_token", _INIT, (self.size,))
         x = jnp.concatenate([jnp.broadcast_to(token, (count, 1, self.size)), x], axis=1)
         x += self.param("positions", _INIT, x.shape[1:])
-        tokens, shared = [], (self.heads, self.mlp_size, self.norm_epsilon, self.precision)
+        tokens, shared = [x], (self.heads, self.mlp_size, self.norm_epsilon, self.precision)
         for index in range(self.read[-1] + 1):
-            x = _Block(*shared, last=index == self.read[-1], name=f"block{index:02}")(x)
-            tokens.append(x[:, 0])
-        read = jnp.stack([tokens[index] for index in self.read], axis=1)
-        return nn.LayerNorm(self.norm_epsilon, name="norm")(read).reshape(count, -1)
+            block = _Block(*shared, last=index == self.read[-1], name=f"block{index:02}")
+            tokens.append(block(tokens[-1]))
+        read = jnp.stack([tokens[index + 1][:, 0] for index in self.read], axis=1)
+        return nn.LayerNorm(self.norm_epsilon, name="norm")(read).reshape(count, -1), tokens[:-1]
+
+
+def pooled(tokens: jax.Array, most: int) -> jax.Array:
+    """Averages neighbouring patches, to a grid of at most `most` a side: [B, 1 + S S, C]."""
+    count, side = len(tokens), math.isqrt(tokens.shape[1] - 1)
+    window = (math.ceil(side / most),) * 2
+    grid = tokens[:, 1:].reshape(count, side, side, -1)
+    grid = nn.avg_pool(grid, window, window, "SAME", count_include_pad=False)
+    return jnp.concatenate([tokens[:, :1], grid.reshape(count, -1, grid.shape[-1])], axis=1)
+
+
+def last_blocks(
+    blocks: Params, tokens: jax.Array, norm_epsilon: float, precision: str
+) -> jax.Array:
+    """Tokens [B, N, C] -> the class token [B, C] after these blocks, in their names' order."""
+    for name, params in sorted(blocks.items()):
+        sizes = len(params["query"]["bias"]), len(params["fc1"]["bias"])
+        block = _Block(*sizes, norm_epsilon, precision, last=name == max(blocks))
+        tokens = jnp.asarray(block.apply({"params": params}, tokens))
+    return tokens[:, 0]

@@ -5,9 +5,8 @@ This is the only file of the package that knows the recipe.
 
 import dataclasses
 import functools
-import types
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, Self
+from typing import Self
 
 import jax
 import jax.numpy as jnp
@@ -17,19 +16,15 @@ from scipy.special import softmax
 
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
-from ssst_jax.recipes.dinov2 import predictor, self_training
+from ssst_jax.recipes.dinov2 import featurizer, self_training
 from ssst_jax.recipes.dinov2.config import Dinov2Config
-from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
-from ssst_jax.recipes.dinov2.folds import calibration_folds
+from ssst_jax.recipes.dinov2.folds import HEAD_FOLDS, folds_of
 from ssst_jax.recipes.dinov2.lda import Head, Lda
 from ssst_jax.temporal import alignment, chunks, gaps, hmm, pca
 from ssst_jax.temporal.prior import Prior
 
 _CONFIG = Dinov2Config()
-_RECORD: Any = types.SimpleNamespace(settings=_CONFIG.values(), constants=predictor.CONSTANTS)
 _MOST_UNLABELLED = 8  # Videos that self-training reads, so that a refit stays quick.
-
-_featurize = jax.jit(featurize)
 
 
 class Featurizer:
@@ -41,8 +36,7 @@ class Featurizer:
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """One video's [T, D] -> [T, C]."""
-        advance = functools.partial(_featurize, self._params, _CONFIG.own_look)
-        return chunks.scan(advance, initial_mean(self._params), features)
+        return featurizer.Featurizer(_CONFIG.own_look)(self._params, features)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,10 +60,11 @@ class QuickModel:
             labels = alignment.aligned(teachers, own, noise)
         if _count(labels) < 2:
             return None
-        lda = Lda(own, labels, calibration_folds(teachers, tuned=False), count, noise)
+        lda = Lda(own, labels, folds_of(teachers, HEAD_FOLDS), count, noise)
         rest = [operation for operation in operations if operation not in teachers]
         others = [rows_of(operation) for operation in rest[:_MOST_UNLABELLED]]
-        return cls(*self_training.fit(lda, lda.moments * 0, labels, others, _RECORD))
+        settings = _CONFIG.self_training, _CONFIG.drift
+        return cls(*self_training.fit(lda, lda.moments * 0, labels, others, *settings))
 
     def by_frame(self, rows: np.ndarray) -> np.ndarray:
         """Probabilities [T, K] from each sample alone."""
@@ -93,7 +88,7 @@ class QuickModel:
 @jax.jit
 def _filter(prior: Prior, state: hmm.State, inputs: jax.Array) -> tuple[hmm.State, hmm.Filtered]:
     """The HMM's forward pass over emissions, each followed by its marked phase: [T, E + 1]."""
-    constants = hmm.Constants(**_RECORD.constants["hmm"])
+    constants = hmm.Constants()
 
     def step(last: hmm.State, row: jax.Array) -> tuple[hmm.State, hmm.Filtered]:
         state, filtered = hmm.filter(constants, prior, last, row[None, :-1])

@@ -91,8 +91,9 @@ class Recognizer:
     def embed(self, video: Video | Iterable[np.ndarray]) -> np.ndarray:
         """The encoder's features for a file's samples, or for uint8 [H, W, 3] frames: [T, D]."""
         frames = self._frames(video) if isinstance(video, str | os.PathLike) else video
-        rows = list(self._encoder.each(self._prepared(frames)))
-        return np.array(rows, np.float32).reshape(-1, self._encoder.feature_size)
+        size = self._encoder.embedding_size
+        rows = [features[-size:] for features in self._encoder.each(self._prepared(frames))]
+        return np.array(rows, np.float32).reshape(-1, size)
 
     def stream(self) -> Stream:
         """Starts on one live operation."""

@@ -31,8 +31,8 @@ class ScreenedPredictor:
 
     def screened(self, samples: Iterable[Sample]) -> Iterator[tuple[np.ndarray, bool]]:
         """Yields each sample's features, and whether it is unfamiliar."""
-        judge = self._judge()
-        return ((features, judge(features, jpeg)) for features, jpeg in samples)
+        judge, inputs = self._judge(), self._predictor.inputs
+        return ((inputs(features, jpeg), judge(features, jpeg)) for features, jpeg in samples)
 
     def predict(
         self, screened: Iterable[tuple[np.ndarray, bool]], offline: bool, force: bool = False
@@ -68,7 +68,7 @@ class ScreenedPredictor:
         def answer(features: np.ndarray, jpeg: bytes) -> Outputs:
             nonlocal last
             if not (unfamiliar := judge(features, jpeg)):
-                last = push(features)
+                last = push(self._predictor.inputs(features, jpeg))
             return last | {"unfamiliar": unfamiliar}
 
         return answer

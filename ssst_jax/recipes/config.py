@@ -40,7 +40,7 @@ class TrainConfig:
         for field in dataclasses.fields(self):
             value, choices = getattr(self, field.name), field.metadata["choices"]
             least, most = field.metadata["range"]
-            if choices and value not in choices:
+            if choices and value not in (*choices, field.default):
                 raise UserError(f"--{field.name}={value}: choose one of {', '.join(choices)}.")
             if isinstance(value, int | float) and not least <= value <= most:
                 raise UserError(f"--{field.name}={value}: give a value from {least} to {most:.0f}.")

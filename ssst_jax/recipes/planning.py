@@ -6,6 +6,8 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.mapped import Table
 from ssst_jax.data.samplers import Sampler
@@ -16,7 +18,7 @@ from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.temporal import gaps
-from ssst_jax.training.stage import Stage
+from ssst_jax.training.stage import Stage, Together
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,10 +42,22 @@ class Descent(NamedTuple):
     """Gradient steps on batches of a table's rows."""
 
     stage: Stage
-    table: Table
+    table: Table | dict[str, Table]
     sampler: Sampler
     # Fits subtrees to the parameters of the last step. They replace inherited ones of their shape.
     finish: Callable[[Params], Params] = lambda params: {}
+
+
+def together(descents: Mapping[str, Descent]) -> Descent:
+    """Descents that train different subtrees, as one."""
+
+    def sample(rng: np.random.Generator, size: int) -> Any:
+        drawn = {name: descent.sampler(rng, size) for name, descent in descents.items()}
+        return tuple({name: each[part] for name, each in drawn.items()} for part in (0, 1))
+
+    stage = Together(tuple((name, descent.stage) for name, descent in descents.items()))
+    tables: Any = {name: descent.table for name, descent in descents.items()}
+    return Descent(stage, tables, sample)
 
 
 class Plan(NamedTuple):
@@ -62,6 +76,10 @@ class Planner(abc.ABC):
         self._corpus, self._origin = corpus, origin
         self._last_features: tuple[object, FeatureStore] | None = None
         self._labelled_samples = sum(map(gaps.known_samples, corpus.operations))
+
+    def settled(self, config: Any, begun: Record | None) -> Any:
+        """Fills in settings whose defaults follow the data, or the run's first stage."""
+        return config
 
     @abc.abstractmethod
     def spec(self, stage: str, config: Any) -> StageSpec:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 class Predictor(Protocol):
     """From a recording's features to named outputs, among them `probabilities`."""
 
+    def inputs(self, features: "np.ndarray", jpeg: bytes) -> "np.ndarray":
+        """A sample's features as the other methods take them, with whatever its frame adds."""
+
     def predict(self, features: Iterable["np.ndarray"], offline: bool) -> Outputs:
         """Features, each [D] -> outputs [T, ...]."""
 

@@ -48,6 +48,10 @@ class Trainer:
         self._corpus = Corpus(self.operations)
         self._planner = self.recipe.planner()(self._corpus, self.origin)
 
+    def settled(self, config: TrainConfig, begun: Checkpoint | None) -> TrainConfig:
+        """With the defaults that follow the data, or any checkpoint that the run has."""
+        return self._planner.settled(config, begun.record.lineage[0] if begun else None)
+
     def spec(self, name: str, config: TrainConfig) -> StageSpec:
         return self._planner.spec(name, config)
 
@@ -68,6 +72,7 @@ class Trainer:
         """
         mesh.check_batch_size(config.batch_size)
         saved = folder.latest()
+        config = self.settled(config, parent or saved)
         record = self._record(name, config, folder, parent, saved)
         provenance.check_hosts_agree(record)
         if parent:
@@ -83,7 +88,7 @@ class Trainer:
             return dataclasses.replace(saved, record=kept)
 
         started = time.monotonic()
-        record = _keeping(record, saved, "constants")
+        record = _keeping(record, saved, "constants", "encoder")
         plan = self._planner.plan(record, parent, resolve(config.precision))
         if name == CLASSIFIER and "familiarity" not in plan.inherited:
             plan.inherited["familiarity"] = self._familiarity

@@ -31,3 +31,12 @@ def scan(advance: Callable[[Any, Any], tuple[Any, Any]], state: Any, rows: Itera
         outputs.append(jax.tree.map(np.array, output))
         count += len(chunk)
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *outputs)
+
+
+def scan_arrays(advance: Callable[[Any, Any], tuple[Any, Any]], state: Any, arrays: Any) -> Any:
+    """The same for a tree of arrays [T, ...]."""
+
+    def indexed(state: Any, samples: np.ndarray) -> tuple[Any, Any]:
+        return advance(state, jax.tree.map(lambda array: array[samples], arrays))
+
+    return scan(indexed, state, np.arange(len(jax.tree.leaves(arrays)[0])))

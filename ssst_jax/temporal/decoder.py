@@ -70,6 +70,9 @@ class Decoder:
         self._possible = np.asarray(params["prior"]["start"]) > 0
         self._advance = functools.partial(_advance, model, constants, self._params)
 
+    def inputs(self, features: np.ndarray, jpeg: bytes) -> np.ndarray:
+        return features
+
     def predict(self, features: Iterable[np.ndarray], offline: bool) -> Outputs:
         """A recording's features, each [D] -> outputs [T, ...]."""
         remaining = iter(features)
@@ -87,7 +90,7 @@ class Decoder:
             nonlocal state
             state, found = self._advance(state, features[None])
             outputs = self._online(*jax.tree.map(np.array, found))
-            return {name: rows[0] for name, rows in outputs.items()}
+            return jax.tree.map(lambda rows: rows[0], outputs)
 
         return push
 

@@ -1,5 +1,6 @@
 """Gets batches to the devices. A batch is some rows of one table, and a function of its step."""
 
+import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -22,14 +23,18 @@ class Feed:
     """Keeps a table that fits on the devices, and then sends them indices alone."""
 
     def __init__(
-        self, table: "Table", sampler: "Sampler", batch_size: int, seeds: Sequence[int]
+        self,
+        table: "Table | dict[str, Table]",
+        sampler: "Sampler",
+        batch_size: int,
+        seeds: Sequence[int],
     ) -> None:
+        """For several tables, the sampler gives indices and targets under each one's name."""
         self._table, self._sampler, self._size, self._seeds = table, sampler, batch_size, seeds
         memory = (jax.local_devices()[0].memory_stats() or {}).get("bytes_limit")
-        fits = table.nbytes <= (_DEVICE_SHARE * memory if memory else _CPU_BYTES)
-        # Small tables are padded to a few lengths, so that other folds and data compile nothing.
-        length = 1 << len(table).bit_length() if table.nbytes <= _CPU_BYTES else len(table)
-        self.on_device = mesh.replicate(table[np.arange(length) % len(table)]) if fits else None
+        size = sum(each.nbytes for each in jax.tree.leaves(table))
+        fits = size <= (_DEVICE_SHARE * memory if memory else _CPU_BYTES)
+        self.on_device = mesh.replicate(jax.tree.map(_padded, table)) if fits else None
         self.steps_per_call = LOG_EVERY * (10 if fits and jax.default_backend() != "cpu" else 1)
 
     def batches(self, steps: range) -> Batch:
@@ -39,5 +44,14 @@ class Feed:
         drawn = [Batch(*self._sampler(rng, self._size)) for rng in generators]
         drawn += drawn[-1:] * (self.steps_per_call - len(drawn))
         indices, targets = jax.tree.map(lambda *batches: np.stack(batches)[:, ours], *drawn)
-        inputs = self._table[indices] if self.on_device is None else indices.astype(np.int32)
+        if self.on_device is None:
+            inputs = jax.tree.map(operator.getitem, self._table, indices)
+        else:
+            inputs = jax.tree.map(lambda each: each.astype(np.int32), indices)
         return mesh.assemble(Batch(inputs, targets), axis=1)
+
+
+def _padded(table: "Table") -> np.ndarray:
+    """Small tables are padded to a few lengths, so that other folds and data compile nothing."""
+    length = 1 << len(table).bit_length() if table.nbytes <= _CPU_BYTES else len(table)
+    return table[np.arange(length) % len(table)]

@@ -37,7 +37,7 @@ def check_resumable(saved: Checkpoint, wanted: Record) -> None:
     """Refuses to continue a stage with other settings or data."""
     differences = _differences(saved.record, wanted, wanted.settings)
     if bool(saved.record.train) != bool(wanted.train):
-        differences = ["--trainable=all was " + ("given" if saved.record.train else "not given")]
+        differences = ["--trainable was " + ("all" if saved.record.train else "not all")]
     if saved.record.labels_digest != wanted.labels_digest and not differences:
         differences.append("the labels have changed")
     if wanted.steps < saved.step:

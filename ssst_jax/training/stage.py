@@ -1,6 +1,7 @@
 """The stage protocol: a state, and one pure gradient step."""
 
 import abc
+import dataclasses
 import inspect
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -78,6 +79,31 @@ class Stage(abc.ABC):
         updates, optimizer = self.optimizer().update(gradients, state.optimizer, learning)
         params = state.params | optax.apply_updates(learning, updates)
         return State(state.step + 1, state.key, params, optimizer), {"loss": loss, **metrics}
+
+
+@dataclasses.dataclass(frozen=True)
+class Together(Stage):
+    """Named stages that train different subtrees. A batch holds each one's, under its name."""
+
+    stages: tuple[tuple[str, Stage], ...]
+
+    @property
+    def trained(self) -> tuple[str, ...]:
+        return tuple(subtree for _, stage in self.stages for subtree in stage.trained)
+
+    def init_params(self, key: jax.Array) -> Params:
+        return {k: v for _, stage in self.stages for k, v in stage.init_params(key).items()}
+
+    def optimizer(self) -> optax.GradientTransformation:
+        owners = {subtree: name for name, stage in self.stages for subtree in stage.trained}
+        return optax.partition({name: stage.optimizer() for name, stage in self.stages}, owners)
+
+    def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
+        total, metrics = jnp.zeros(()), Metrics()
+        for name, stage in self.stages:
+            loss, own = stage.loss(params, Batch(batch.inputs[name], batch.targets[name]), key)
+            total, metrics = total + loss, metrics | own
+        return total, metrics
 
 
 def falling(rate: float, scale: int) -> optax.Schedule:

@@ -1,6 +1,8 @@
 """A stage's compiled functions."""
 
 import functools
+import operator
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -24,19 +26,20 @@ def _step(stage: Stage, state: State, batch: Batch) -> tuple[State, Metrics]:
 
 @functools.partial(jax.jit, static_argnums=0, donate_argnums=1)
 def take_steps(
-    stage: Stage, state: State, table: jax.Array | None, batches: Batch, count: int
+    stage: Stage, state: State, table: Any, batches: Batch, count: int
 ) -> tuple[State, Metrics]:
     """Takes `count` steps in one call, from what `Feed` gives. Each metric is [S]."""
 
     def batch_at(index: int) -> Batch:
         inputs, targets = jax.tree.map(lambda stack: stack[index], batches)
-        return Batch(inputs if table is None else table[inputs], targets)
+        rows = inputs if table is None else jax.tree.map(operator.getitem, table, inputs)
+        return Batch(rows, targets)
 
     def step(index: int, last: tuple[State, Metrics]) -> tuple[State, Metrics]:
         state, metrics = _step(stage, last[0], batch_at(index))
         return state, {name: last[1][name].at[index].set(metrics[name]) for name in metrics}
 
     names = _step.eval_shape(stage, state, batch_at(0))[1]
-    blank = {name: jnp.zeros(len(batches.inputs)) for name in names}
+    blank = {name: jnp.zeros(len(jax.tree.leaves(batches)[0])) for name in names}
     result = jax.lax.fori_loop(0, count, step, (state, blank))
     return jax.lax.with_sharding_constraint(result, mesh.replicated())

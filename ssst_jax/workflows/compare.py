@@ -51,8 +51,10 @@ def compare(
 ) -> Outcome:
     """Trains and scores every model in `plan`. Running it again resumes, or adds to, the work."""
     recipe = recipe_named(config.recipe)
-    models = recipe.chosen(config, plan.models)
     operations = groups.assign(data.operations, group_by)
+    begun = workdir.stage(recipe.stages[0]).latest()
+    config = Trainer(recipe, data.task, operations).settled(config, begun)
+    models = recipe.chosen(config, plan.models)
     if plan.folds:
         folds = splits.folds(operations, plan.folds, test_videos)
     else:
@@ -111,8 +113,10 @@ def train_model(
     home = whole
     for stage, folder in {**model.pretraining, CLASSIFIER: CLASSIFIER}.items():
         spec = trainer.spec(stage, config)
-        if spec.supervised or (spec.reads_data and not model.unlabelled):
+        if stage == CLASSIFIER or (spec.reads_data and not model.unlabelled):
             home = own
+        elif spec.supervised:
+            home = Workdir(own.path.parent)  # That of the models with as many labelled videos.
         elif spec.reads_data and home == whole:
             home = fold
         chain.append(trainer.run(stage, config, home.stage(folder), chain[-1] if chain else None))

@@ -16,14 +16,16 @@ class Dinov2Config(TrainConfig):
     encoder_layers: int = setting(
         4, "Layers whose class tokens are features.", 1, 4, architecture=True
     )
-    trainable: str = setting(
-        "temporal",
-        "What learns from labels: LDA and the HMM, the GRUs too, or the encoder too.",
+    trainable: str | None = setting(
+        None,
+        "What learns from labels: LDA and the HMM, the GRUs and TCNs too, or the encoder too. "
+        "By default all, unless the run, or the model to adapt, has a frozen encoder.",
         choices=("head", "temporal", "all"),
     )
-    tuned_blocks: int = setting(4, "The last blocks, which --trainable=all tunes.", 1, 64)
-    encoder_steps: int | None = setting(None, "Of tuning. By default, 3 passes.", 1)
-    encoder_learning_rate: float = setting(2e-5, "Of tuning.")
+    tuned_blocks: int = setting(2, "The encoder's last blocks, which each branch copies.", 1, 64)
+    encoder_steps: int | None = setting(None, "Of tuning. By default, one pass.", 1)
+    encoder_learning_rate: float = setting(3e-4, "Of tuning.")
+    encoder_ranking: float = setting(0.5, "The ranking task's weight, given unlabelled videos.")
 
     ranked_frames: int = setting(8, "Frames that the sorter ranks at once.", 2, 256)
     sorter_steps: int | None = setting(None, "By default, one list per frame.", 1)
@@ -37,7 +39,9 @@ class Dinov2Config(TrainConfig):
     )
     self_training: int = setting(3, "Rounds of labelling the unlabelled videos.", most=20)
     splicing: float = setting(0.7, "The chance of taking a segment from any video.", most=1)
-    classifier_steps: int | None = setting(None, "Of the GRUs. By default, by the labels.", 1)
-    classifier_learning_rate: float = setting(2e-2, "AdamW's.")
+    classifier_steps: int | None = setting(None, "By default, by the labels.", 1)
+    classifier_learning_rate: float = setting(2e-2, "Of the GRUs.")
+    tcn: bool = setting(True, "Mixes in temporal convolutional networks, as far as they help.")
+    motion: bool = setting(True, "Gives the motion between samples a TCN of its own.")
     prior: bool = setting(True, "Filters online predictions by the workflow prior, an HMM.")
     drift: float = setting(0.15, "The variance of the HMM's per-segment offset.", most=10)

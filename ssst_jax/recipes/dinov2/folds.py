@@ -1,21 +1,36 @@
-"""Which labelled videos calibrate the classifier, and in which folds. No group is ever divided."""
+"""The folds of the labelled videos, by which each has out-of-fold outputs. None divides a group."""
 
+import dataclasses
 from collections.abc import Sequence
+
+import numpy as np
 
 from ssst_jax.data import groups
 from ssst_jax.data.operation import Operation
+from ssst_jax.labels.phases import UNLABELLED
 
-_MOST_FOLDS = 8
-
-
-def held_out_of_tuning(labelled: Sequence[Operation]) -> list[Operation]:
-    """Every third group. The features of those that tune the encoder have an in-sample bias."""
-    numbers = groups.indices(labelled)
-    return [op for op, number in zip(labelled, numbers, strict=True) if number % 3 == 1]
+HEAD_FOLDS = 8  # At most. A head has a closed form.
+NETWORK_FOLDS = 3  # At most. Each costs a branch of the encoder, and a TCN per input.
 
 
-def calibration_folds(labelled: Sequence[Operation], tuned: bool) -> dict[int, int]:
-    """The fold of each video in the calibration set, by its index."""
-    calibration = (tuned and held_out_of_tuning(labelled)) or labelled
-    numbers = zip(calibration, groups.indices(calibration), strict=True)
-    return {labelled.index(operation): number % _MOST_FOLDS for operation, number in numbers}
+def folds_of(labelled: Sequence[Operation], most: int) -> list[int]:
+    """Each video's fold."""
+    return [number % most for number in groups.indices(labelled)]
+
+
+def training_sets(labelled: Sequence[Operation]) -> list[list[Operation]]:
+    """For each network fold, the videos with the labels that its networks may learn from.
+
+    Those are the other folds' labels, and its own for any phase that no other fold shows.
+    """
+    folds, sets = folds_of(labelled, NETWORK_FOLDS), []
+    for held_out in range(max(folds) + 1):
+        others = [op for op, fold in zip(labelled, folds, strict=True) if fold != held_out]
+        shown = np.unique(np.concatenate([op.labels for op in others]))
+        sets.append([op if op in others else _without(op, shown) for op in labelled])
+    return sets
+
+
+def _without(operation: Operation, phases: np.ndarray) -> Operation:
+    hidden = np.isin(operation.labels, phases)
+    return dataclasses.replace(operation, labels=np.where(hidden, UNLABELLED, operation.labels))

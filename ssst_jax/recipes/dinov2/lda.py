@@ -7,11 +7,13 @@ learn from those.
 
 import functools
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.recipes.dinov2.folds import HEAD_FOLDS, folds_of
 from ssst_jax.temporal.moments import Moments
 
 _SHRINKAGE = 6.0  # Divided by the number of labelled videos.
@@ -27,7 +29,27 @@ class Head(NamedTuple):
     kernel: np.ndarray  # [C, E]
     bias: np.ndarray  # [E]
     centres: np.ndarray  # [K, E]
-    out_of_fold: list[np.ndarray]  # Each calibration video's emissions.
+    out_of_fold: list[np.ndarray]  # Each video's emissions.
+
+    @classmethod
+    def of(
+        cls,
+        kernel: np.ndarray,
+        bias: np.ndarray,
+        centres: np.ndarray,
+        out_of_fold: list[np.ndarray],
+        whitening: np.ndarray,
+    ) -> Self:
+        """From emissions whose noise `whitening` [E, E] brings to unit variance."""
+        kernel, bias, centres, *out_of_fold = (
+            (each @ whitening).astype(np.float32) for each in (kernel, bias, centres, *out_of_fold)
+        )
+        return cls(kernel, bias, centres, out_of_fold)
+
+
+def contrasts(count: int) -> np.ndarray:
+    """An orthonormal basis of the differences between so many phases, [count - 1, count]."""
+    return np.linalg.svd(np.ones((1, count)))[2][1:]
 
 
 class Lda:
@@ -37,22 +59,28 @@ class Lda:
         self,
         rows: Sequence[np.ndarray],
         labels: Sequence[np.ndarray],
-        folds: Mapping[int, int],
+        folds: Sequence[int],
         phase_count: int,
         noise: np.ndarray,
     ) -> None:
-        """`folds` gives the fold of each calibration video, by index. The rest feed every head."""
-        self._rows, self._labels = [rows[i] for i in folds], [labels[i] for i in folds]
-        self._folds = list(folds.values())
-        self._by_fold: dict[int | None, Moments] = {}
-        for index, video in enumerate(zip(rows, labels, strict=True)):
-            fold, moments = folds.get(index), Moments.of(*video, phase_count)
+        """Each video's rows [T, C], labels [T] and fold."""
+        self._rows, self._labels, self._folds = rows, labels, folds
+        self._by_fold: dict[int, Moments] = {}
+        for each, ids, fold in zip(rows, labels, folds, strict=True):
+            moments = Moments.of(each, ids, phase_count)
             self._by_fold[fold] = (
                 self._by_fold[fold] + moments if fold in self._by_fold else moments
             )
         self.moments = functools.reduce(Moments.__add__, self._by_fold.values())
         ranks = np.full(rows[0].shape[1] - len(noise), _RANK_NOISE)
         self._penalty = np.diag(np.concatenate([noise, ranks]) * _SHRINKAGE / len(rows))
+
+    @classmethod
+    def of(cls, rows: Mapping[Operation, np.ndarray], phase_count: int, noise: np.ndarray) -> Self:
+        """For those of the videos that have labels."""
+        labelled = [operation for operation in rows if operation.labelled]
+        own, labels = [rows[op] for op in labelled], [op.labels for op in labelled]
+        return cls(own, labels, folds_of(labelled, HEAD_FOLDS), phase_count, noise)
 
     def fit(self, others: Moments) -> Head:
         present, everything = self.moments.counts > 0, self.moments + others
@@ -75,8 +103,7 @@ class Lda:
 
     def _projection(self, means: np.ndarray, within: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Log-odds between the phases, in an orthonormal basis, with zero at their mean."""
-        contrasts = np.linalg.svd(np.ones((1, len(means))))[2][1:]
-        kernel = np.linalg.solve(within + self._penalty, (contrasts @ means).T)
+        kernel = np.linalg.solve(within + self._penalty, (contrasts(len(means)) @ means).T)
         return kernel, -means.mean(axis=0) @ kernel
 
     def _calibrated(
@@ -88,8 +115,4 @@ class Lda:
         moments = functools.reduce(Moments.__add__, (Moments.of(*video, count) for video in videos))
         absent = np.isin(np.arange(count), labels[labels != UNLABELLED], invert=True)[:, None]
         centres = np.where(absent, _TRANSFER * (self.moments.means @ kernel + bias), moments.means)
-        whitening = moments.whitening
-        kernel, bias, centres, *out_of_fold = (
-            (each @ whitening).astype(np.float32) for each in (kernel, bias, centres, *out_of_fold)
-        )
-        return Head(kernel, bias, centres, out_of_fold)
+        return Head.of(kernel, bias, centres, out_of_fold, moments.whitening)

@@ -1,192 +1,136 @@
-"""What each of the recipe's stages starts from, fits in closed form, and trains on."""
+"""What shapes each of the recipe's stages, and what it starts from."""
 
 import dataclasses
-import functools
-import itertools
 
-import jax
-import numpy as np
-
-from ssst_jax.data import samplers
-from ssst_jax.data.corpus import Corpus
+from ssst_jax.data import groups, samplers
 from ssst_jax.data.mapped import MappedArray
-from ssst_jax.data.operation import Operation
 from ssst_jax.encoders import registry as encoders
-from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
-from ssst_jax.encoders.protocol import PretrainedEncoder
-from ssst_jax.labels.phases import UNLABELLED, matches
+from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
+from ssst_jax.encoders.tuned import TunedEncoder, without_branches
 from ssst_jax.recipes import familiarity
-from ssst_jax.recipes.dinov2 import predictor, self_training
+from ssst_jax.recipes.dinov2 import folds, predictor
 from ssst_jax.recipes.dinov2.config import Dinov2Config
-from ssst_jax.recipes.dinov2.featurizer import featurize, initial_mean
-from ssst_jax.recipes.dinov2.folds import calibration_folds, held_out_of_tuning
-from ssst_jax.recipes.dinov2.lda import Lda
-from ssst_jax.recipes.dinov2.stages.gru import GruStage
+from ssst_jax.recipes.dinov2.plans import classifier, tuning
 from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
-from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
+from ssst_jax.recipes.dinov2.tcns import APPEARANCE, MOTION
 from ssst_jax.recipes.planning import Descent, Plan, Planner, StageSpec
-from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.types import Params
-from ssst_jax.store import arrays
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
-from ssst_jax.temporal import alignment, chunks, pca
-from ssst_jax.temporal.moments import Moments
+from ssst_jax.temporal import pca
 
-_SPLICED_LENGTH = 384
-_TUNING_FRAMES = 16384  # At most, evenly spread: 3 GB in a temporary file.
-
-_featurize = jax.jit(featurize)
+_MOST_WINDOWS = 16384  # The TCNs get one per labelled sample, up to this many.
 
 
 class Dinov2Planner(Planner):
+    def settled(self, config: Dinov2Config, begun: Record | None) -> Dinov2Config:
+        """The encoder is tuned, unless there are no labels or the run began with it frozen."""
+        if self._origin and not begun:
+            begun = self._origin.record.lineage[0]
+        tuned = bool(begun.train) if begun else self._labelled_samples > 0
+        trainable = config.trainable or ("all" if tuned else "temporal")
+        return dataclasses.replace(config, trainable=trainable)
+
     def spec(self, stage: str, config: Dinov2Config) -> StageSpec:
         if stage == "encoder" and config.trainable != "all":
             return StageSpec(("encoder",), 0, reads_data=False)
         if stage == "encoder":
-            examples = 3 * min(self._labelled_samples, _TUNING_FRAMES)
-            tuning = "encoder", "tuned_blocks", "encoder_learning_rate"
-            return StageSpec(tuning, examples, supervised=True, cross_fitted=True)
+            rates = "encoder_learning_rate", "encoder_ranking"
+            return StageSpec(
+                ("encoder", "tuned_blocks", *rates, "self_training"),
+                examples=min(self._labelled_samples, tuning.MOST_FRAMES) * (self._folds > 1),
+                fewest_steps=150,
+                supervised=True,
+                cross_fitted=True,
+            )
         flags = "encoder", "encoder_layers"
         if stage == "sorter":
             ranking = *flags, "ranked_frames", "sorter_learning_rate"
             return StageSpec(ranking, len(self._corpus), holds_encoder=False)
         own = "trainable", "classifier_learning_rate", "own_look", "splicing", "self_training"
+        inputs = [APPEARANCE] * config.tcn + [MOTION] * (config.tcn and config.motion)
+        examples = max(
+            self._labelled_samples / 4, min(self._labelled_samples, _MOST_WINDOWS) * config.tcn
+        )
         return StageSpec(
-            (*flags, *own, "prior", "drift"),
-            examples=0 if config.trainable == "head" else self._labelled_samples / 4,
+            (*flags, *own, "tcn", "motion", "prior", "drift"),
+            examples=0 if config.trainable == "head" else examples,
             fewest_steps=100,
             supervised=True,
             cross_fitted=True,
             holds_encoder=False,
-            constants=predictor.CONSTANTS,
+            constants=predictor.CONSTANTS | {"tcn_inputs": inputs, "calibrated": True},
         )
 
     def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
+        _check_tuning(record)
         if parent is None:
             return self._plan_encoder(record, precision)
-        encoder, frozen = _encoder_of(parent), FrozenEncoder.of(parent, precision)
+        frozen = FrozenEncoder.of(parent, precision)
         features = self._shared_features(frozen.checksum, frozen)
+        branches = self._folds if isinstance(frozen.encoder, TunedEncoder) else 0
+        logits = branches * len(record.lineage[0].task.phases)
         source = parent if parent.record.stage == "sorter" else self._origin
         available = source.params() if source else {}
         inherited: Params = {
             name: available[name] for name in ("normalizer", "ranker") if name in available
         }
         if not inherited:
-            layers = min(record.settings["encoder_layers"], encoder.layers)
-            size = features.rows.shape[1] // encoder.layers * layers
+            layers = _pretrained(frozen.encoder).layers
+            size = (features.rows.shape[1] - logits) // layers
             fit = on_lead(pca.fit_normalizer)  # Hosts might round differently.
-            inherited["normalizer"] = fit(features, size)
-        if record.stage == "classifier":
-            fitted, descent = self._classifier(
-                record, inherited, features, available.get("moments")
+            inherited["normalizer"] = fit(
+                features, size * min(record.settings["encoder_layers"], layers)
             )
-            fitted["familiarity"] = familiarity.of_features(self._corpus, features.rows)
-            return Plan(encoder, inherited | fitted, descent)
+        if record.stage == "classifier":
+            operations, known = self._corpus.operations, available.get("moments")
+            fitted, descent = classifier.plan(
+                record, operations, features, inherited, known, branches
+            )
+            columns = slice(logits, None)
+            fitted["familiarity"] = familiarity.of_features(self._corpus, features.rows, columns)
+            return Plan(frozen.encoder, inherited | fitted, descent)
         table = MappedArray(pca.whiten(inherited["normalizer"], rows) for rows in features)
         stage = RankerStage(table.shape[1], record.settings["sorter_learning_rate"])
         lists = samplers.list_sampler(self._corpus, record.settings["ranked_frames"])
-        return Plan(encoder, inherited, Descent(stage, table, lists))
+        return Plan(frozen.encoder, inherited, Descent(stage, table, lists))
+
+    @property
+    def _folds(self) -> int:
+        annotated = [operation for operation in self._corpus.operations if operation.annotated]
+        return min(len(groups.members(annotated)), folds.NETWORK_FOLDS)
 
     def _plan_encoder(self, record: Record, precision: str) -> Plan:
-        settings = record.settings
         if self._origin:
-            encoder = _encoder_of(self._origin)
+            encoder = _pretrained(encoders.from_json(self._origin.record.encoder))
             params = self._origin.encoder_holder().params()["encoder"]
         else:
-            encoder, params = on_lead(encoders.load_pretrained)(settings["encoder"])
-        if not record.steps:
-            return Plan(encoder, {"encoder": params})
+            encoder, params = on_lead(encoders.load_pretrained)(record.settings["encoder"])
+        if record.steps:
+            return tuning.plan(record, self._corpus, encoder, params, precision)
+        if record.train:
+            note("The encoder stays frozen: tuning needs labels for two videos, or two groups.")
+        return Plan(encoder, {"encoder": without_branches(params)})
 
-        def features() -> FeatureStore:
-            checksum = arrays.checksums({"params": {"encoder": params}})["params"]
-            frozen = FrozenEncoder(encoder, lambda: params, precision, checksum)
-            return self._shared_features(checksum, frozen)
 
-        operations = alignment.complete(self._corpus.operations, features, record.task)
-        labelled = [operation for operation in operations if operation.labelled]
-        held_out, stride = (
-            held_out_of_tuning(labelled),
-            -(-self._labelled_samples // _TUNING_FRAMES),
+def _pretrained(encoder: Encoder) -> PretrainedEncoder:
+    base = encoder.trunk.base if isinstance(encoder, TunedEncoder) else encoder
+    assert isinstance(base, PretrainedEncoder)
+    return base
+
+
+def _check_tuning(record: Record) -> None:
+    first, trainable = record.lineage[0], record.settings.get("trainable")
+    if trainable and bool(first.train) != (trainable == "all"):
+        raise UserError("Give every stage the same --trainable, in a new --workdir.")
+    if first.steps and first.encoder and first.encoder["kind"] != "tuned":
+        raise UserError(
+            "This run's encoder was tuned in place, as this version no longer does. Its "
+            "checkpoints still open and predict. To train, choose a new --workdir."
         )
-        corpus = Corpus([_thinned(op, stride) for op in labelled if op not in held_out])
-        stage = TuningStage(
-            encoder,
-            tuned=tuple(encoder.blocks(params)[-settings["tuned_blocks"] :]),
-            feature_size=encoder.feature_size(params),
-            phase_count=len(record.task.phases),
-            encoder_learning_rate=settings["encoder_learning_rate"],
-            precision=precision,
-        )
-        descent = Descent(stage, corpus.frames(stage.frame_size), samplers.labelled_sampler(corpus))
-        return Plan(encoder, {"encoder": params}, descent)
-
-    def _classifier(
-        self, record: Record, inherited: Params, features: FeatureStore, known: Params | None
-    ) -> tuple[Params, Descent | None]:
-        """`known` holds the moments of the labels that the model being adapted has learned from."""
-        settings, tuned = record.settings, bool(record.lineage[0].steps)
-        if tuned != (settings["trainable"] == "all"):
-            raise UserError("Give --trainable=all to every stage or to none, in a new --workdir.")
-        advance = functools.partial(_featurize, jax.device_put(inherited), settings["own_look"])
-        operations = alignment.complete(self._corpus.operations, lambda: features, record.task)
-        rows = {
-            operation: chunks.scan(advance, initial_mean(inherited), each)
-            for operation, each in zip(operations, features, strict=True)
-        }
-        labelled = [operation for operation in rows if operation.labelled]
-        labels, folds = [op.labels for op in labelled], calibration_folds(labelled, tuned)
-        phase_count, noise = len(record.task.phases), inherited["normalizer"]["noise"]
-        lda = Lda([rows[op] for op in labelled], labels, folds, phase_count, noise)
-        given = (None if tuned else _carried_moments(known, record, labelled)) or lda.moments * 0
-        unlabelled = [each for operation, each in rows.items() if not operation.labelled]
-        head, prior = self_training.fit(lda, given, labels, unlabelled, record)
-        moments = dataclasses.asdict(lda.moments + given)
-        fitted = {
-            "head": {"kernel": head.kernel, "bias": head.bias},
-            "moments": jax.tree.map(lambda array: array.astype(np.float32), moments),
-            "prior": prior._asdict(),
-        }
-        if not record.steps:
-            return fitted, None
-        calibration = Corpus([labelled[index] for index in folds])
-        median = np.median([(op.labels != UNLABELLED).sum() for op in calibration.operations])
-        length = int(min(_SPLICED_LENGTH, median))
-        fitted["pace"] = np.asarray(length / median, np.float32)  # The GRUs' step size.
-        stage = GruStage(phase_count, len(head.bias), settings["classifier_learning_rate"])
-        spliced = samplers.splice_sampler(calibration, length, settings["splicing"])
-        return fitted, Descent(stage, np.concatenate(head.out_of_fold), spliced)
-
-
-def _encoder_of(checkpoint: Checkpoint) -> PretrainedEncoder:
-    encoder = encoders.from_json(checkpoint.record.encoder)
-    assert isinstance(encoder, PretrainedEncoder)
-    return encoder
-
-
-def _carried_moments(
-    known: Params | None, record: Record, labelled: list[Operation]
-) -> Moments | None:
-    """The adapted model's moments, under the new phases."""
-    if not (known and record.origin):
-        return None
-    # Those moments would put such a video into every fold, its own included.
-    if again := some(op.name for op in record.origin.trained_on(labelled)):
-        note(f"The model has seen {again}, so the head starts afresh.")
-        return None
-    shared = np.array(matches(record.origin.task.phases, record.task.phases), float)
-    return Moments(**known).renamed(shared)
-
-
-def _thinned(operation: Operation, stride: int) -> Operation:
-    """Every `stride`th labelled sample."""
-    kept = np.zeros(len(operation.labels), bool)
-    kept[np.flatnonzero(operation.labels != UNLABELLED)[::stride]] = True
-    return dataclasses.replace(
-        operation,
-        labels=operation.labels[kept],
-        jpegs=lambda: itertools.compress(operation.jpegs(), kept),
-    )
+    if trainable and first.labels_digest not in (None, record.labels_digest):
+        raise UserError("The labels have changed since the encoder was tuned. Use a new --workdir.")

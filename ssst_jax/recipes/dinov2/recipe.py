@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ssst_jax.recipes.dinov2.ablations import ABLATIONS
+from ssst_jax.recipes.dinov2.ablations import FROZEN, TUNED
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.protocol import Ablation, Curves, Predictor, Recipe
 from ssst_jax.runtime.types import Params
@@ -24,9 +24,7 @@ class Dinov2Recipe(Recipe):
     )
 
     def ablations(self, config: Dinov2Config) -> dict[str, Ablation]:
-        if config.trainable == "all":  # `no_memory` sets --trainable, and would drop tuning too.
-            return {name: each for name, each in ABLATIONS.items() if name != "no_memory"}
-        return ABLATIONS
+        return TUNED if config.trainable == "all" else FROZEN
 
     def planner(self) -> type["Planner"]:
         from ssst_jax.recipes.dinov2.planner import Dinov2Planner

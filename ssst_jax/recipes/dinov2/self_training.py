@@ -1,14 +1,13 @@
 """Fits the head and the prior, with the help of unlabelled videos."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import jax
 import numpy as np
 
 from ssst_jax.recipes.dinov2.lda import Head, Lda
 from ssst_jax.runtime.processes import on_lead
-from ssst_jax.store.record import Record
 from ssst_jax.temporal import chunks, hmm, prior
 from ssst_jax.temporal.moments import Moments
 
@@ -21,24 +20,28 @@ def fit(
     given: Moments,
     labels: Sequence[np.ndarray],
     unlabelled: Sequence[np.ndarray],
-    record: Record,
+    rounds: int,
+    drift: float,
 ) -> tuple[Head, prior.Prior]:
     """In each round, the head and the HMM label the `unlabelled` rows offline, and LDA is refitted.
 
-    Those labels never outweigh the real ones, and never teach the prior or the GRUs.
+    Those labels never outweigh the real ones, and never teach the prior or the temporal networks.
     """
-    head, drift = lda.fit(given), record.settings["drift"]
-    constants = hmm.Constants(**record.constants["hmm"])
-    for _ in range(record.settings["self_training"] if unlabelled else 0):
+    head = lda.fit(given)
+    for _ in range(rounds if unlabelled else 0):
         workflow, guessed = prior.fit(labels, head.centres, drift), given
-        advance, start = (
-            functools.partial(_filter, constants, workflow),
-            hmm.initial_state(workflow),
-        )
-        for rows in unlabelled:
-            filtered = chunks.scan(advance, start, rows @ head.kernel + head.bias)
-            phases = hmm.smooth(workflow, filtered).argmax(axis=1)
-            weight = min(1, len(labels) / len(unlabelled))
+        weight = min(1, len(labels) / len(unlabelled))
+        for rows, phases in zip(unlabelled, model_labels(head, workflow, unlabelled), strict=True):
             guessed += Moments.of(rows, phases, len(head.centres)) * weight
         head = lda.fit(guessed)
     return head, prior.fit(labels, head.centres, drift)
+
+
+def model_labels(
+    head: Head, workflow: prior.Prior, videos: Sequence[np.ndarray]
+) -> Iterator[np.ndarray]:
+    """Yields the offline phases [T] of each video's rows [T, C]."""
+    advance = functools.partial(_filter, hmm.Constants(), workflow)
+    for rows in videos:
+        filtered = chunks.scan(advance, hmm.initial_state(workflow), rows @ head.kernel + head.bias)
+        yield hmm.smooth(workflow, filtered).argmax(axis=1)

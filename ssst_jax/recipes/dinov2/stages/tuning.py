@@ -1,69 +1,91 @@
-"""Stage 1: the pre-trained encoder's last blocks learn the phases, under a linear probe."""
+"""Stage 1: branches of the pre-trained encoder learn the phases, and the order of frames."""
 
 import dataclasses
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import optax
 
 from ssst_jax.encoders.protocol import PretrainedEncoder
-from ssst_jax.encoders.views import augment, jitter
+from ssst_jax.encoders.tuned import probed
+from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.types import Params
-from ssst_jax.training.stage import Batch, Metrics, Stage, accuracy
+from ssst_jax.training.stage import Batch, Metrics, Stage, State, falling
 
-_PROBE_RATE = 1e-3
-_WARM_UP_STEPS = 50  # The probe learns first, so that its early errors do not reach the encoder.
+_PROBE_RATE = 2e-3
+_WARM_UP_STEPS = 10  # The probe learns first, so that its early errors do not reach the blocks.
+_DECAY_STEPS = 30
+_KEPT_TOKENS = 0.75
 
 
 @dataclasses.dataclass(frozen=True)
 class TuningStage(Stage):
-    """A batch holds uint8 frames [B, S, S, 3], and their phases [B]. `encoder` is inherited."""
+    """A batch holds the trunk's tokens [B, F, N, C], for each of the F branches.
 
-    encoder: PretrainedEncoder
-    tuned: tuple[str, ...]  # The encoder's subtrees that learn.
-    feature_size: int
-    phase_count: int
+    Its targets [B, F, 3] are each frame's phase, video and sample. `encoder` is inherited whole.
+    """
+
+    base: PretrainedEncoder
     encoder_learning_rate: float
+    encoder_ranking: float
     precision: str
 
     @property
-    def frame_size(self) -> int:
-        """S, which leaves room for random crops."""
-        return self.encoder.image_size * 8 // 7
-
-    @property
     def trained(self) -> tuple[str, ...]:
-        return ("encoder", "probe")
-
-    @property
-    def probe(self) -> nn.Module:
-        return nn.Dense(self.phase_count, kernel_init=nn.initializers.zeros)
+        return ("branches",)
 
     def init_params(self, key: jax.Array) -> Params:
-        return {"probe": self.probe.init(key, jnp.zeros(self.feature_size))["params"]}
+        return {}
+
+    def init(self, key: jax.Array, inherited: Params) -> State:
+        state = super().init(key, inherited["encoder"])
+        return state._replace(params=inherited)
+
+    def step(self, state: State, batch: Batch) -> tuple[State, Metrics]:
+        """The subtree that learns lies inside `encoder`."""
+        state, metrics = super().step(state._replace(params=state.params["encoder"]), batch)
+        return state._replace(params={"encoder": state.params}), metrics
 
     def optimizer(self) -> optax.GradientTransformation:
         def groups(params: Params) -> Params:
-            encoder = {n: "tuned" if n in self.tuned else "frozen" for n in params["encoder"]}
-            return {"encoder": encoder, "probe": "probe"}
+            return jax.tree.map_with_path(lambda path, _: path[2].key == "blocks", params)
 
-        rate = optax.linear_schedule(0, self.encoder_learning_rate, _WARM_UP_STEPS)
-        optimizers = {
-            "tuned": optax.adamw(rate, weight_decay=0.05),
-            "frozen": optax.set_to_zero(),
-            "probe": optax.adam(_PROBE_RATE),
-        }
-        return optax.chain(optax.clip_by_global_norm(1.0), optax.partition(optimizers, groups))
+        def rate(step: jax.Array) -> jax.Array:
+            falls = falling(self.encoder_learning_rate, _DECAY_STEPS)
+            return falls(step) * jnp.minimum(1, step / _WARM_UP_STEPS)
+
+        blocks, probes = optax.adam(rate), optax.adam(falling(_PROBE_RATE, _DECAY_STEPS))
+        return optax.partition({True: blocks, False: probes}, groups)
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
-        view_key, jitter_key = jax.random.split(key)
-        images = jitter(jitter_key, augment(view_key, batch.inputs, self.encoder.image_size), 0.5)
-        # With no gradient for the earlier subtrees, the backward pass ends at the first tuned one.
-        encoder = jax.lax.stop_gradient(params["encoder"])
-        encoder |= {name: params["encoder"][name] for name in self.tuned}
-        features = self.encoder.features(encoder, images, self.precision)
-        logits = jnp.asarray(self.probe.apply({"params": params["probe"]}, features))
-        targets = optax.smooth_labels(jax.nn.one_hot(batch.targets, self.phase_count), 0.1)
-        loss = optax.softmax_cross_entropy(logits, targets).mean()
-        return loss, {"accuracy": accuracy(logits, batch.targets)}
+        count = batch.inputs.shape[2] - 1
+        kept = 1 + jax.random.permutation(key, count)[: round(_KEPT_TOKENS * count)]
+        tokens = batch.inputs[:, :, jnp.pad(kept, (1, 0))].astype(jnp.float32)
+        found = [
+            self._branch_loss(branch, tokens[:, fold], *batch.targets[:, fold].T)
+            for fold, (_, branch) in enumerate(sorted(params["branches"].items()))
+        ]
+        loss, accuracy = jnp.array(found).mean(axis=0)
+        return loss, {"accuracy": accuracy}
+
+    def _branch_loss(
+        self,
+        branch: Params,
+        tokens: jax.Array,
+        phases: jax.Array,
+        videos: jax.Array,
+        samples: jax.Array,
+    ) -> tuple[jax.Array, jax.Array]:
+        """The loss and the accuracy. Every two frames of one video are ranked by time."""
+        logits, vectors = probed(self.base, branch, tokens, self.precision)
+        targets = optax.smooth_labels(jax.nn.one_hot(phases, logits.shape[1]), 0.1)
+        labelled = phases != UNLABELLED
+        loss = _mean(optax.softmax_cross_entropy(logits, targets), labelled)
+        ranks = vectors @ branch["rank"]
+        ordered = (videos[:, None] == videos) & (samples[:, None] < samples)
+        loss += self.encoder_ranking * _mean(jax.nn.softplus(ranks[:, None] - ranks), ordered)
+        return loss, 100 * _mean(logits.argmax(axis=1) == phases, labelled)
+
+
+def _mean(values: jax.Array, where: jax.Array) -> jax.Array:
+    return (values * where).sum() / jnp.maximum(1, where.sum())

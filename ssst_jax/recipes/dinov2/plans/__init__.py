@@ -1,0 +1,1 @@
+"""What each stage starts from, fits in closed form, and trains on."""

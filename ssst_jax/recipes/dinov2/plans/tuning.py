@@ -1,0 +1,136 @@
+"""Plans the encoder's tuning: its branches, and the frames and labels that each learns from."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from ssst_jax.data import samplers
+from ssst_jax.data.corpus import Corpus
+from ssst_jax.data.mapped import MappedArray
+from ssst_jax.data.operation import Operation
+from ssst_jax.encoders.feature_store import features_of
+from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.encoders.protocol import PretrainedEncoder
+from ssst_jax.encoders.tuned import Trunk, TunedEncoder, without_branches
+from ssst_jax.labels.phases import UNLABELLED, matches
+from ssst_jax.recipes.dinov2 import folds, self_training
+from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.recipes.dinov2.featurizer import Featurizer
+from ssst_jax.recipes.dinov2.lda import Lda
+from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
+from ssst_jax.recipes.planning import Descent, Plan
+from ssst_jax.runtime.processes import on_lead
+from ssst_jax.runtime.types import Params
+from ssst_jax.store import arrays
+from ssst_jax.store.record import Record
+from ssst_jax.temporal import alignment, pca
+
+MOST_FRAMES = 32768  # Labelled ones, evenly spread: 1.6 GB of tokens in a temporary file.
+_MOST_UNLABELLED = 64  # Videos.
+
+
+def plan(
+    record: Record, corpus: Corpus, base: PretrainedEncoder, params: Params, precision: str
+) -> Plan:
+    """`params` may hold the branches of a model to adapt."""
+    plain = without_branches(params)
+    checksum = arrays.checksums({"encoder": plain})["encoder"]
+    trunk = Trunk.of(base, plain, record.settings["tuned_blocks"])
+    frozen = FrozenEncoder(trunk, lambda: plain, precision, checksum)
+    labelled, guessed = _labels(record, corpus, frozen, trunk)
+
+    kept = _spread(labelled, MOST_FRAMES) + _spread(guessed, MOST_FRAMES // 2)
+    rows = zip(features_of(frozen, labelled + guessed), kept, strict=True)
+    tokens = MappedArray(
+        each[samples, : trunk.token_values].reshape(-1, *trunk.token_shape)
+        for each, samples in rows
+    )
+    sets = folds.training_sets(labelled)
+    sampler = samplers.side_by_side([_sampler(own, guessed, kept) for own in sets])
+
+    branches = _branches(record, params, trunk, len(sets))
+    ranking = record.settings["encoder_ranking"] if guessed else 0.0
+    stage = TuningStage(base, record.settings["encoder_learning_rate"], ranking, precision)
+    encoder = TunedEncoder(base.image_size, base.frame_size, trunk, checksum)
+    inherited = {"encoder": plain | {"branches": branches}}
+    return Plan(encoder, inherited, Descent(stage, tokens, sampler))
+
+
+def _labels(
+    record: Record, corpus: Corpus, frozen: FrozenEncoder, trunk: Trunk
+) -> tuple[list[Operation], list[Operation]]:
+    """The labelled videos, with sparse labels completed, and others that a frozen model labels."""
+    rounds = record.settings["self_training"]
+    others = [op for op in corpus.operations if not op.annotated and rounds]
+    others = others[:: len(others) // _MOST_UNLABELLED + 1]
+    operations = [op for op in corpus.operations if op.annotated or op in others]
+    features = [rows[:, trunk.token_values :].copy() for rows in features_of(frozen, operations)]
+    operations = alignment.complete(operations, lambda: features, record.task)
+    labelled = [operation for operation in operations if operation.labelled]
+    if not others:
+        return labelled, []
+    guessed = _guess(dict(zip(operations, features, strict=True)), len(record.task.phases), rounds)
+    pairs = zip(others, guessed, strict=True)
+    return labelled, [dataclasses.replace(op, labels=labels) for op, labels in pairs]
+
+
+@on_lead  # Hosts might round differently.
+def _guess(
+    features: dict[Operation, np.ndarray], phase_count: int, rounds: int
+) -> list[np.ndarray]:
+    """The unlabelled videos' phases, by the closed-form part of the recipe at its defaults."""
+    config, size = Dinov2Config(), next(iter(features.values())).shape[1]
+    normalizer = pca.fit_normalizer(features.values(), size)
+    rows = {
+        operation: Featurizer(config.own_look)({"normalizer": normalizer}, each)
+        for operation, each in features.items()
+    }
+    lda = Lda.of(rows, phase_count, normalizer["noise"])
+    labels = [operation.labels for operation in rows if operation.labelled]
+    unlabelled = [each for operation, each in rows.items() if not operation.labelled]
+    head, prior = self_training.fit(lda, lda.moments * 0, labels, unlabelled, rounds, config.drift)
+    return list(self_training.model_labels(head, prior, unlabelled))
+
+
+def _spread(operations: Sequence[Operation], most: int) -> list[np.ndarray]:
+    """Each one's labelled samples, evenly thinned to about `most` in all."""
+    samples = [np.flatnonzero(operation.labels != UNLABELLED) for operation in operations]
+    return [each[:: sum(map(len, samples)) // most + 1] for each in samples]
+
+
+def _sampler(
+    labelled: Sequence[Operation], guessed: Sequence[Operation], kept: Sequence[np.ndarray]
+) -> samplers.Sampler:
+    """One branch's frames. Model-made labels never outweigh the real ones."""
+    pairs = zip([*labelled, *guessed], kept, strict=True)
+    corpus = Corpus([dataclasses.replace(op, labels=op.labels[samples]) for op, samples in pairs])
+    weights, real = samplers.labelled_weights(corpus), corpus.owners < len(labelled)
+    weights[~real] *= min(1, weights[real].sum() / max(weights[~real].sum(), 1e-9))
+    targets = np.column_stack([corpus.labels, corpus.owners, np.concatenate(kept)]).astype(np.int32)
+    draw = samplers.weighted(weights)
+    return lambda rng, size: (indices := draw(rng, size), targets[indices])
+
+
+def _branches(record: Record, params: Params, trunk: Trunk, count: int) -> Params:
+    """Copies of the last blocks under probes of zeros, or else the adapted model's own branches."""
+    blocks = {name: params[name] for name in trunk.base.blocks(params)[-trunk.blocks :]}
+    top, phases = functools.partial(trunk.base.top, precision="float32"), record.task.phases
+    size = jax.eval_shape(top, blocks, np.zeros((1, *trunk.token_shape), np.float32)).shape[1]
+    zeros = functools.partial(np.zeros, dtype=np.float32)
+    fresh = {
+        "blocks": blocks,
+        "probe": {"kernel": zeros((size, len(phases))), "bias": zeros(len(phases))},
+        "rank": zeros(size),
+    }
+    known = params.get("branches", {}).values()
+    starts = [each for each in known if {*each["blocks"]} == {*blocks}]
+    if starts and record.origin:
+        shared = np.array(matches(record.origin.task.phases, phases), np.float32)
+        starts = [
+            each | {"probe": {name: value @ shared for name, value in each["probe"].items()}}
+            for each in starts
+        ]
+    return {f"fold{n}": starts[n % len(starts)] if starts else fresh for n in range(count)}
