@@ -35,10 +35,18 @@ def test_a_fold_learns_from_its_own_videos_only_what_no_other_shows():
     ]
 
 
+def test_guessed_labels_are_held_out_with_their_group():
+    sets = folds.training_sets([video([0], "a"), video([0], "b")], [video([0], "a")])
+    assert [[op.labelled for op in own] for own in sets] == [
+        [False, True, False],
+        [True, False, True],
+    ]
+
+
 def test_a_branch_draws_no_held_out_frame_and_no_more_guessed_labels_than_real_ones():
     labelled, guessed = [video([0, -1, 1] * 9), video([0, 1] * 9)], [video([0, 1] * 20)] * 5
     kept = _spread(labelled + guessed, 1000)
-    sample = _sampler(folds.training_sets(labelled)[1], guessed, kept)
+    sample = _sampler(folds.training_sets(labelled, guessed)[1], 2, kept)
     phases, videos, samples = sample(np.random.default_rng(0), 4000)[1].T
     assert 1 not in videos
     assert np.mean(videos == 0) == pytest.approx(0.5, abs=0.03)
@@ -93,6 +101,14 @@ def test_a_run_in_pieces_gives_the_same_bits_and_reads_no_frame_twice(
     ssst(*flags, "--classifier_steps=13")
     ssst(*flags)
     assert same(params(tmp_path), params(tuned))
+
+
+def test_adapting_starts_afresh_where_the_branches_have_seen_a_video(
+    ssst, tuning_flags, tuned, tmp_path
+):
+    flags = ["--init_from", tuned, "--workdir", tmp_path, "--test_videos=c", "--stage=encoder"]
+    ssst("train", *tuning_flags, *flags)
+    assert same(*(checkpoint(each, "encoder").params() for each in (tmp_path, tuned)))
 
 
 def test_a_run_that_began_frozen_stays_so(ssst, tuning_flags, trained_dinov2, tmp_path):

@@ -13,7 +13,8 @@ from ssst_jax.encoders.protocol import PretrainedEncoder
 from ssst_jax.runtime.types import Params
 
 _REQUIRED = {"hidden_act": "gelu", "use_swiglu_ffn": False}
-_POOLED_SIDE = 8  # Tuned blocks read a quarter of the patches, at a quarter of the cost.
+# Tuned blocks read a quarter of the patches. Stored models depend on this, as on the network.
+_POOLED_SIDE = 8
 
 
 @dataclasses.dataclass(frozen=True)

@@ -84,6 +84,8 @@ class Trainer:
             saved = None
         if saved and saved.step == record.steps:
             note(f"{name}: already trained for {saved.step} steps")
+            if name == CLASSIFIER and saved.step < saved.record.steps:
+                note("It stopped early, so it is not calibrated. One more step would mend that.")
             kept = _keeping(record, saved, "constants", "encoder", "versions", "precision")
             return dataclasses.replace(saved, record=kept)
 

@@ -9,7 +9,7 @@ from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
 from ssst_jax.encoders.tuned import TunedEncoder, without_branches
 from ssst_jax.recipes import familiarity
-from ssst_jax.recipes.dinov2 import folds, predictor
+from ssst_jax.recipes.dinov2 import predictor
 from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.plans import classifier, tuning
 from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
@@ -42,7 +42,9 @@ class Dinov2Planner(Planner):
             rates = "encoder_learning_rate", "encoder_ranking"
             return StageSpec(
                 ("encoder", "tuned_blocks", *rates, "self_training"),
-                examples=min(self._labelled_samples, tuning.MOST_FRAMES) * (self._folds > 1),
+                examples=min(self._labelled_samples, tuning.MOST_FRAMES)
+                if self._can_hold_out
+                else 0,
                 fewest_steps=150,
                 supervised=True,
                 cross_fitted=True,
@@ -52,10 +54,10 @@ class Dinov2Planner(Planner):
             ranking = *flags, "ranked_frames", "sorter_learning_rate"
             return StageSpec(ranking, len(self._corpus), holds_encoder=False)
         own = "trainable", "classifier_learning_rate", "own_look", "splicing", "self_training"
-        inputs = [APPEARANCE] * config.tcn + [MOTION] * (config.tcn and config.motion)
-        examples = max(
-            self._labelled_samples / 4, min(self._labelled_samples, _MOST_WINDOWS) * config.tcn
-        )
+        inputs, examples = [], self._labelled_samples / 4
+        if config.tcn:
+            inputs = [APPEARANCE, MOTION] if config.motion else [APPEARANCE]
+            examples = max(examples, min(self._labelled_samples, _MOST_WINDOWS))
         return StageSpec(
             (*flags, *own, "tcn", "motion", "prior", "drift"),
             examples=0 if config.trainable == "head" else examples,
@@ -72,7 +74,7 @@ class Dinov2Planner(Planner):
             return self._plan_encoder(record, precision)
         frozen = FrozenEncoder.of(parent, precision)
         features = self._shared_features(frozen.checksum, frozen)
-        branches = self._folds if isinstance(frozen.encoder, TunedEncoder) else 0
+        branches = len(frozen.read_params()["branches"]) if frozen.trunk else 0
         logits = branches * len(record.lineage[0].task.phases)
         source = parent if parent.record.stage == "sorter" else self._origin
         available = source.params() if source else {}
@@ -100,9 +102,8 @@ class Dinov2Planner(Planner):
         return Plan(frozen.encoder, inherited, Descent(stage, table, lists))
 
     @property
-    def _folds(self) -> int:
-        annotated = [operation for operation in self._corpus.operations if operation.annotated]
-        return min(len(groups.members(annotated)), folds.NETWORK_FOLDS)
+    def _can_hold_out(self) -> bool:
+        return len(groups.members(op for op in self._corpus.operations if op.annotated)) > 1
 
     def _plan_encoder(self, record: Record, precision: str) -> Plan:
         if self._origin:
@@ -114,6 +115,8 @@ class Dinov2Planner(Planner):
             return tuning.plan(record, self._corpus, encoder, params, precision)
         if record.train:
             note("The encoder stays frozen: tuning needs labels for two videos, or two groups.")
+        if "branches" in params:
+            note("The model's tuned branches are left out.")
         return Plan(encoder, {"encoder": without_branches(params)})
 
 

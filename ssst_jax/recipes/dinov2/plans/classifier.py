@@ -39,9 +39,7 @@ def plan(
 ) -> tuple[Params, Descent | None]:
     """`known` holds the moments of the labels that the model being adapted has learned from."""
     originals, logits = operations, branches * len(record.task.phases)
-    operations = alignment.complete(
-        originals, lambda: [x[:, logits:] for x in features], record.task
-    )
+    operations = alignment.complete(originals, lambda: features.from_column(logits), record.task)
     labelled = [operation for operation in operations if operation.labelled]
     fold_of = dict(zip(labelled, folds.folds_of(labelled, folds.NETWORK_FOLDS), strict=True))
     featurizer = predictor.featurizer_of(record, branches)
@@ -51,7 +49,7 @@ def plan(
     }
     head, fitted = _closed_form(record, rows, featurizer.logits, inherited, known)
     fitted |= {"branches": np.asarray(branches, np.int32)} if branches else {}
-    given = [np.where(op in originals, op.labels, UNLABELLED) for op in labelled]
+    given = [(op if op in originals else op.without_labels()).labels for op in labelled]
     out_of_fold = OutOfFold(record, labelled, given, head.out_of_fold)
     if not record.steps:
         return fitted | out_of_fold.fit(fitted), None
@@ -64,7 +62,7 @@ def plan(
     stage = GruStage(len(head.centres), len(head.bias), settings["classifier_learning_rate"])
     spliced = samplers.splice_sampler(corpus, length, settings["splicing"])
     descent = Descent(stage, np.concatenate(head.out_of_fold), spliced)
-    if (names := record.constants.get("tcn_inputs")) and max(fold_of.values()):
+    if (names := record.constants.get("tcn_inputs")) and len(set(fold_of.values())) > 1:
         own = {operation: rows[operation] for operation in labelled}
         more, beside, inputs = tcn.plan(record, own, names, fitted["prior"]["typical"])
         fitted, descent = fitted | more, together({"gru": descent, "tcn": beside})

@@ -1,6 +1,7 @@
 """Fits the mixture and the calibration to the labelled videos' out-of-fold predictions."""
 
 import dataclasses
+import operator
 from collections.abc import Mapping, Sequence
 
 import jax
@@ -44,7 +45,7 @@ class OutOfFold:
         return on_lead(self._fit)(params)  # Hosts might round differently.
 
     def _fit(self, params: Params) -> Params:
-        if not self.record.constants.get("calibrated"):
+        if not self.record.constants.get("calibrated") or len(groups.members(self.labelled)) < 2:
             return {}
         chosen = slice(None, None, -(-len(self.labelled) // _MOST_VIDEOS))
         prior, labels = Prior(**params["prior"]), [op.labels for op in self.labelled[chosen]]
@@ -59,11 +60,8 @@ class OutOfFold:
                 fitted["mixture"][mode] = mixture._asdict()
             fitted["calibration"][mode] = Calibration.fit(found, labels, prior.start > 0)._asdict()
             said[mode] = [each.argmax(axis=1) for each in found]
-        if len(groups.members(self.labelled)) > 1:
-            task = self.record.task
-            fitted["errors"] = out_of_fold_errors(
-                said, self.given[chosen], len(task.phases), task.fps
-            )
+        task = self.record.task
+        fitted["errors"] = out_of_fold_errors(said, self.given[chosen], len(task.phases), task.fps)
         return {name: subtree for name, subtree in fitted.items() if subtree}
 
     def _predictions(self, params: Params, chosen: slice) -> tuple[list[np.ndarray], ...]:
@@ -72,15 +70,21 @@ class OutOfFold:
             self.record, params | {"calibration": None}, predictor.Grus()
         )
         numbers = folds.folds_of(self.labelled, folds.NETWORK_FOLDS)
-        modes: tuple[list[np.ndarray], ...] = [], []
-        videos = list(zip(self.labelled, self.emissions, numbers, strict=True))
+        videos, online, offline = (
+            list(zip(self.labelled, self.emissions, numbers, strict=True)),
+            [],
+            [],
+        )
         for operation, emissions, fold in videos[chosen]:
-            own = jax.tree.map(lambda leaf, fold=fold: leaf[fold, None], params.get("tcn"))
-            inputs = self.tcn_inputs and self.tcn_inputs[operation]
-            for mode, direction in zip(modes, (FORWARD, BACKWARD), strict=True):
-                found = decoder.predict(emissions, direction == BACKWARD)["probabilities"][:, None]
-                if inputs:
-                    more, inputs = Tcns.of(params, direction)(own, inputs)
-                    found = np.hstack([found, more])
-                mode.append(found)
-        return modes
+            causal, whole = (
+                [decoder.predict(emissions, mode)["probabilities"][:, None]]
+                for mode in (False, True)
+            )
+            if self.tcn_inputs:
+                own = jax.tree.map(operator.itemgetter(slice(fold, fold + 1)), params["tcn"])
+                forward, hidden = Tcns.of(params, FORWARD)(own, self.tcn_inputs[operation])
+                causal.append(forward)
+                whole.append(Tcns.of(params, BACKWARD)(own, hidden)[0])
+            online.append(np.hstack(causal))
+            offline.append(np.hstack(whole))
+        return online, offline

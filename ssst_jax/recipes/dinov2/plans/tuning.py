@@ -23,10 +23,11 @@ from ssst_jax.recipes.dinov2.lda import Lda
 from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
 from ssst_jax.recipes.planning import Descent, Plan
 from ssst_jax.runtime.processes import on_lead
+from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.types import Params
 from ssst_jax.store import arrays
 from ssst_jax.store.record import Record
-from ssst_jax.temporal import alignment, pca
+from ssst_jax.temporal import alignment, gaps, pca
 
 MOST_FRAMES = 32768  # Labelled ones, evenly spread: 1.6 GB of tokens in a temporary file.
 _MOST_UNLABELLED = 64  # Videos.
@@ -48,10 +49,11 @@ def plan(
         each[samples, : trunk.token_values].reshape(-1, *trunk.token_shape)
         for each, samples in rows
     )
-    sets = folds.training_sets(labelled)
-    sampler = samplers.side_by_side([_sampler(own, guessed, kept) for own in sets])
+    sets = folds.training_sets(labelled, guessed)
+    sampler = samplers.side_by_side([_sampler(own, len(labelled), kept) for own in sets])
 
-    branches = _branches(record, params, trunk, len(sets))
+    starts = _adapted(record, params, trunk, labelled) or [_fresh(record, params, trunk)]
+    branches = {f"fold{number}": starts[number % len(starts)] for number in range(len(sets))}
     ranking = record.settings["encoder_ranking"] if guessed else 0.0
     stage = TuningStage(base, record.settings["encoder_learning_rate"], ranking, precision)
     encoder = TunedEncoder(base.image_size, base.frame_size, trunk, checksum)
@@ -67,6 +69,8 @@ def _labels(
     others = [op for op in corpus.operations if not op.annotated and rounds]
     others = others[:: len(others) // _MOST_UNLABELLED + 1]
     operations = [op for op in corpus.operations if op.annotated or op in others]
+    if not (others or any(gaps.to_infer(operation).any() for operation in operations)):
+        return operations, []
     features = [rows[:, trunk.token_values :].copy() for rows in features_of(frozen, operations)]
     operations = alignment.complete(operations, lambda: features, record.task)
     labelled = [operation for operation in operations if operation.labelled]
@@ -98,39 +102,48 @@ def _guess(
 def _spread(operations: Sequence[Operation], most: int) -> list[np.ndarray]:
     """Each one's labelled samples, evenly thinned to about `most` in all."""
     samples = [np.flatnonzero(operation.labels != UNLABELLED) for operation in operations]
-    return [each[:: sum(map(len, samples)) // most + 1] for each in samples]
+    stride = sum(map(len, samples)) // most + 1
+    return [each[::stride] for each in samples]
 
 
 def _sampler(
-    labelled: Sequence[Operation], guessed: Sequence[Operation], kept: Sequence[np.ndarray]
+    operations: Sequence[Operation], labelled: int, kept: Sequence[np.ndarray]
 ) -> samplers.Sampler:
-    """One branch's frames. Model-made labels never outweigh the real ones."""
-    pairs = zip([*labelled, *guessed], kept, strict=True)
+    """One branch's frames. The first `labelled` videos outweigh the rest, which a model labelled."""
+    pairs = zip(operations, kept, strict=True)
     corpus = Corpus([dataclasses.replace(op, labels=op.labels[samples]) for op, samples in pairs])
-    weights, real = samplers.labelled_weights(corpus), corpus.owners < len(labelled)
+    weights, real = samplers.labelled_weights(corpus), corpus.owners < labelled
     weights[~real] *= min(1, weights[real].sum() / max(weights[~real].sum(), 1e-9))
     targets = np.column_stack([corpus.labels, corpus.owners, np.concatenate(kept)]).astype(np.int32)
     draw = samplers.weighted(weights)
     return lambda rng, size: (indices := draw(rng, size), targets[indices])
 
 
-def _branches(record: Record, params: Params, trunk: Trunk, count: int) -> Params:
-    """Copies of the last blocks under probes of zeros, or else the adapted model's own branches."""
+def _fresh(record: Record, params: Params, trunk: Trunk) -> Params:
+    """A branch: a copy of the last blocks, under a probe and a ranking head of zeros."""
     blocks = {name: params[name] for name in trunk.base.blocks(params)[-trunk.blocks :]}
-    top, phases = functools.partial(trunk.base.top, precision="float32"), record.task.phases
-    size = jax.eval_shape(top, blocks, np.zeros((1, *trunk.token_shape), np.float32)).shape[1]
+    top, count = functools.partial(trunk.base.top, precision="float32"), len(record.task.phases)
     zeros = functools.partial(np.zeros, dtype=np.float32)
-    fresh = {
-        "blocks": blocks,
-        "probe": {"kernel": zeros((size, len(phases))), "bias": zeros(len(phases))},
-        "rank": zeros(size),
-    }
-    known = params.get("branches", {}).values()
-    starts = [each for each in known if {*each["blocks"]} == {*blocks}]
-    if starts and record.origin:
-        shared = np.array(matches(record.origin.task.phases, phases), np.float32)
-        starts = [
-            each | {"probe": {name: value @ shared for name, value in each["probe"].items()}}
-            for each in starts
-        ]
-    return {f"fold{n}": starts[n % len(starts)] if starts else fresh for n in range(count)}
+    size = jax.eval_shape(top, blocks, zeros((1, *trunk.token_shape))).shape[1]
+    probe = {"kernel": zeros((size, count)), "bias": zeros(count)}
+    return {"blocks": blocks, "probe": probe, "rank": zeros(size)}
+
+
+def _adapted(
+    record: Record, params: Params, trunk: Trunk, labelled: Sequence[Operation]
+) -> list[Params]:
+    """The branches of the model to adapt, with their probes under the new phases."""
+    if not (record.origin and "branches" in params):
+        return []
+    branches = list(params["branches"].values())
+    if (blocks := len(branches[0]["blocks"])) != trunk.blocks:
+        note(f"The model has --tuned_blocks={blocks}, so its branches start afresh.")
+        return []
+    if record.origin.trained_on(labelled):  # No fold could hold such a video out.
+        note("The model has seen some of these videos, so its branches start afresh.")
+        return []
+    shared = np.array(matches(record.origin.task.phases, record.task.phases), np.float32)
+    return [
+        each | {"probe": {name: weights @ shared for name, weights in each["probe"].items()}}
+        for each in branches
+    ]
