@@ -109,7 +109,7 @@ def _spread(operations: Sequence[Operation], most: int) -> list[np.ndarray]:
 def _sampler(
     operations: Sequence[Operation], labelled: int, kept: Sequence[np.ndarray]
 ) -> samplers.Sampler:
-    """One branch's frames. The first `labelled` videos outweigh the rest, which a model labelled."""
+    """One branch's frames. The first `labelled` videos outweigh the model-labelled rest."""
     pairs = zip(operations, kept, strict=True)
     corpus = Corpus([dataclasses.replace(op, labels=op.labels[samples]) for op, samples in pairs])
     weights, real = samplers.labelled_weights(corpus), corpus.owners < labelled
