@@ -190,7 +190,7 @@ def test_it_learns_proposes_and_hands_over_to_train(source, tmp_path, ssst):
         assert np.mean(proposed(3) == phase_ids(SCRIPTS["c"])) > 0.9
         client.save(3, [(0, 3, 2)], [(30, 1)])  # Both go against the picture.
         eventually(lambda: proposed(3)[[0, 2, 30]].tolist() == [2, 2, 1])
-        command = shlex.split(client.get("overview")["model"]["command"])
+        command = shlex.split(client.studio.final.command())
     (folder / "broken.mp4").unlink()
     caches = sorted(tmp_path.glob("data/f*_cache/**/*.[nz]*"))  # Of frames and features.
     ssst(*command[1:], "--trainable=head", "--sorter_steps=2", "--batch_size=8")

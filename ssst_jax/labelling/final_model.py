@@ -46,12 +46,13 @@ class FinalModel:
 
     def status(self) -> dict[str, Any]:
         """Once it has been started, that includes the last line that it printed."""
+        command = f"cd {shlex.quote(str(Path.cwd()))}\n{self.command()}"
         if not self._process:
-            return {"command": self.command(), "state": "idle"}
+            return {"command": command, "state": "idle"}
         state = {None: "training", 0: "done"}.get(self._process.poll(), "failed")
         lines = re.findall(r"[^\r\n]+", self._log(self._folder).read_text(errors="replace"))
-        facts = {"folder": str(self._folder), "line": "".join(lines[-1:])}
-        return {"command": self.command(), "state": state, **facts}
+        facts = {"folder": shlex.quote(str(self._folder.absolute())), "line": "".join(lines[-1:])}
+        return {"command": command, "state": state, **facts}
 
     def _arguments(self, folder: Path) -> list[str]:
         project, extra = self._project, []

@@ -26,11 +26,13 @@ _PHASES = "phases.json"
 
 
 def named_phases(workdir: Path) -> Phases:
-    """Those that were last named in this workdir."""
+    """Those that were last used in this workdir, so that each keeps its key and colour."""
     if not (path := workdir / _PHASES).exists():
         return ()
-    with contextlib.suppress(ValueError, TypeError, UserError):
-        return _checked(json.loads(path.read_text("utf-8")))
+    with contextlib.suppress(ValueError):
+        names = json.loads(path.read_text("utf-8"))
+        if isinstance(names, list) and all(isinstance(name, str) for name in names):
+            return tuple(names)
     raise UserError(f"{path}: it is not a list of phases. Delete it, or choose another --workdir.")
 
 
@@ -94,13 +96,17 @@ class Project:
                 changed[case] = labels, case.seconds, revision
         for case, arguments in changed.items():
             case.save(*arguments)
-        self.keep_phases(phases)
+        self._keep_phases(phases)
 
-    def check_phases(self, labels: Marks) -> None:
+    def save(self, case: Case, labels: Marks, seconds: float, revision: str) -> list[Path]:
+        """As `Case.save`, for labels from a page that may have older phases."""
         if gone := some({mark.phase for mark in labels}.difference(self.phases)):
             raise Conflict(f"The phase {gone} has been renamed or removed in another tab.")
+        if named_phases(self.workdir) != self.phases:
+            self._keep_phases(self.phases)
+        return case.save(labels, seconds, revision)
 
-    def keep_phases(self, phases: Phases) -> None:
+    def _keep_phases(self, phases: Phases) -> None:
         write_json(self.workdir / _PHASES, phases)
         self.phases = phases
 

@@ -108,8 +108,7 @@ async def _update(studio: Studio, request: web.Request) -> web.Response:
 async def _save(studio: Studio, request: web.Request) -> web.Response:
     case, body = _case(studio, request), await request.json()
     labels = marks.from_json(body["labels"], body["phases"], seconds := float(body["seconds"]))
-    studio.project.check_phases(labels)
-    copies = case.save(labels, seconds, body["revision"])
+    copies = studio.project.save(case, labels, seconds, body["revision"])
     saved = {"revision": case.refresh().revision, "path": str(case.file.path)}
     return web.json_response(saved | {"copies": [copy.name for copy in copies]})
 

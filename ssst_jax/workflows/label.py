@@ -38,17 +38,19 @@ class LabelConfig:
 
 
 def label(config: LabelConfig) -> None:
-    """Prints the address on standard output."""
+    """Prints the address on standard output, and at the end the command that trains a model."""
     token = secrets.token_urlsafe(24)
     with server.listen(config.port) as listener, (studio := open_studio(config)).running():
         address = f"http://127.0.0.1:{listener.getsockname()[1]}/{token}/"
         print(address, flush=True)
         note("Open that address. Each edit is saved as you make it. Ctrl-C stops the server.")
-        with _opened(address, config.workdir) if config.browser else contextlib.nullcontext():
+        wanted = config.browser and _has_screen()
+        with _opened(address, config.workdir) if wanted else contextlib.nullcontext():
             app = server.application(studio, token)
             web.run_app(app, sock=listener, print=None, access_log=None, shutdown_timeout=1)
     if any(case.marks for case in studio.project.cases):
-        note(f"To train a model on these labels:\n{studio.final.command()}")
+        note("To train a model on these labels:")
+        print(studio.final.command())
 
 
 def open_studio(config: LabelConfig) -> Studio:
@@ -64,19 +66,20 @@ def open_studio(config: LabelConfig) -> Studio:
     assert builder.preparation
     plain = builder.name == registry.FALLBACK and source.is_dir() and not data.tier
     project = Project(builder.preparation, workdir, plain, config.group_by)
-    if config.data.phases:
-        project.keep_phases(project.phases)
     flags = dict.fromkeys([f"--dataset={builder.name}", *config.train_flags])
     return Studio(project, config.encoder, list(flags))
+
+
+def _has_screen() -> bool:
+    """Without one, a text browser would take over the terminal."""
+    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
 
 
 @contextlib.contextmanager
 def _opened(address: str, folder: Path) -> Iterator[None]:
     """Opens a private file that leads to the address, since other users can read a command line."""
-    screen = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys()
     with tempfile.NamedTemporaryFile("w", dir=folder, prefix="open_", suffix=".html") as file:
         print(f'<meta http-equiv="refresh" content="0; url={address}">', file=file, flush=True)
-        if screen:  # Without one, a text browser would take over the terminal.
-            link = Path(file.name).absolute().as_uri()
-            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
+        link = Path(file.name).absolute().as_uri()
+        threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
         yield

@@ -26,7 +26,7 @@ def read(
     files = [file for file in list_files(folder) if file.suffix in registry.suffixes()]
     for file in excerpts.by_video(files, excerpts.by_path(names.values())):
         given = file.video if isinstance(file, excerpts.Excerpt) else plain_name(file.path.stem)
-        if file.is_prediction:
+        if file.is_prediction and given.casefold() not in names:
             raise UserError(f"{file}: it is named like a prediction. Rename it, or move it out.")
         name = names.get(given.casefold())
         if name is None or name in found:

@@ -40,7 +40,7 @@ function showModel() {
     {
       idle: "It learns from every video by the whole recipe, which takes far longer than a proposal.",
       training: `Training. ${line}`,
-      done: `Done. To use it: ssst predict --model "${folder}" --out predictions/ VIDEO`,
+      done: `Done. To use it: ssst predict --model ${folder} --out predictions/ VIDEO`,
       failed: `It failed. ${line}`,
     }[stage];
   outcome.className =
