@@ -1,7 +1,6 @@
 """Simulates `ssst label`'s advice against chance, at equal numbers of edits.
 
-    ssst features --source cholec80_five --fps 0.25 --out features/
-    python benchmarks/choosing.py features/ --seeds 4
+    python benchmarks/choosing.py --source cholec80_five --fps 0.25 --seeds 4
 
 Each video, or group, is held out in turn. A simulated person labels one of the others whole, and
 goes on in each of the ways below. A row is the quick model's strict offline accuracy on the
@@ -11,7 +10,6 @@ held-out videos, once that share of the edits of labelling everything has been m
 import argparse
 import dataclasses
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,11 +17,17 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from ssst_jax.data import groups
+from ssst_jax.data.config import DataConfig
+from ssst_jax.data.corpus import Corpus
 from ssst_jax.data.operation import Operation
+from ssst_jax.encoders.feature_store import FeatureStore
+from ssst_jax.labelling.encoder import pretrained
 from ssst_jax.labelling.moments import suspects
 from ssst_jax.labelling.quick_model import Featurizer, QuickModel
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.workflows.prepare import prepare
 
 SHARES = (1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 GROWTH = 1 / 3  # The model is refitted when the labelled videos have grown by this share.
@@ -128,20 +132,20 @@ class Fold:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("features", type=Path, help="A folder that `ssst features` wrote.")
-    parser.add_argument("--group_by", default="(.*)", help="Finds each name's group.")
+    parser.add_argument("--source", type=Path, required=True, help="Videos with whole labels.")
+    parser.add_argument("--fps", type=float)
+    parser.add_argument("--data_dir")
+    parser.add_argument("--group_by")
     parser.add_argument("--seeds", type=int, default=1, help="Random orders for each fold.")
     options = parser.parse_args()
-    files = {path.stem: dict(np.load(path)) for path in sorted(options.features.glob("*.npz"))}
-    features = {name: file["features"] for name, file in files.items()}
-    operations = [
-        Operation(name, file["labels"], "", list, group=re.findall(options.group_by, name)[0])
-        for name, file in files.items()
-    ]
-    count, found = len(next(iter(files.values()))["phases"]), {name: [] for name in WAYS}
-    for number, group in enumerate(dict.fromkeys(op.group for op in operations)):
-        test = [op for op in operations if op.group == group]
-        fold = Fold([op for op in operations if op not in test], test, features, count)
+    data = prepare(DataConfig(options.source, data_dir=options.data_dir, fps=options.fps))
+    operations = groups.assign([op for op in data.operations if op.labelled], options.group_by)
+    store = FeatureStore(pretrained("facebook/dinov2-small"), Corpus(operations))
+    features = {op.name: rows for op, rows in zip(operations, store, strict=True)}
+    found: dict[str, list[np.ndarray]] = {name: [] for name in WAYS}
+    for number, test in enumerate(groups.members(operations)):
+        pool = [operation for operation in operations if operation not in test]
+        fold = Fold(pool, test, features, len(data.task.phases))
         for seed in range(number * options.seeds, (number + 1) * options.seeds):
             for name, way in WAYS.items():
                 shares, accuracies = zip(*fold.curve(way, seed), strict=True)

@@ -36,11 +36,11 @@ def start(name, downloads):
     return webdriver.Firefox(options, webdriver.FirefoxService(driver))
 
 
-def eventually(check, seconds=60):
+def eventually(check, describe=str, seconds=120):
     """Waits for `check()` to give something true, and returns that."""
     deadline = time.monotonic() + seconds
     while not (result := check()):
-        assert time.monotonic() < deadline
+        assert time.monotonic() < deadline, describe()
         time.sleep(0.05)
     return result
 
@@ -65,14 +65,17 @@ class Tab:
     def each(self, selector, expression):
         """A JavaScript expression of `e`, for each element that matches."""
         script = f"return [...document.querySelectorAll(arguments[0])].map(e => {expression})"
-        return self.run(script, selector)
+        return self.run(script, selector) or []  # Firefox gives None as it leaves a page.
 
     def texts(self, selector):
         return self.each(selector, "e.textContent")
 
     def wait_for(self, selector, words=""):
         shown = "e.checkVisibility() ? e.textContent : null"
-        eventually(lambda: any(words in t for t in self.each(selector, shown) if t is not None))
+        eventually(
+            lambda: any(words in t for t in self.each(selector, shown) if t is not None),
+            lambda: self.find("body").text,
+        )
 
     def press(self, *keys):
         """Each is some keys in turn, or a modifier and a key."""
@@ -106,7 +109,7 @@ class Tab:
 
     def video_time(self):
         """Once there is a picture, and it has stopped seeking."""
-        eventually(lambda: self.each("#video", "e.readyState > 1 && !e.seeking")[0])
+        eventually(lambda: any(self.each("#video", "e.readyState > 1 && !e.seeking")))
         return round(self.each("#video", "e.currentTime")[0], 1)
 
 

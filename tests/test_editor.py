@@ -123,6 +123,7 @@ def test_a_newcomer_goes_from_raw_videos_to_a_proposal_by_keys_alone(tab, source
         tab.open(client.address)
         tab.press(*(name + Keys.ENTER for name in (*PHASES, "")))
         eventually(lambda: tab.each("#suggestion a", "e.matches(':focus')")[0])
+        tab.tab_to("#videos li:first-child a")
         tab.press(Keys.ENTER)
         tab.wait_for("#time", "0:00 / 0:30")
         tab.video_time()

@@ -144,6 +144,14 @@ def test_renaming_a_phase_rewrites_the_tables_that_use_it(folder, tmp_path):
         assert [segment["phase"] for segment in found["labels"]["segments"]] == [1, 2, 3]
 
 
+def test_reordering_phases_keeps_the_meaning_of_a_table_of_ids(folder, tmp_path):
+    (folder / "a.csv").write_text("start,phase\n0,0\n20,2\n")
+    labels_for_training(folder, tmp_path)
+    with serving(folder, tmp_path, phases=PHASES) as client:
+        client.request("phases", "PUT", {"names": PHASES[::-1], "former": PHASES[::-1]})
+    assert registry.read("a.csv", (folder / "a.csv").read_bytes()).names == ["open", "close"]
+
+
 def test_labels_are_cut_to_the_picture_once_its_length_is_known(folder, tmp_path):
     with serving(folder, tmp_path) as client:
         client.save(1, [(10, 99, 0)], seconds=99)
@@ -162,8 +170,9 @@ def test_parts_and_images_get_a_copy_on_the_recordings_own_clock(tmp_path):
     with serving(tmp_path / "in", tmp_path) as client:
         copier, cases = client.studio.copier, client.studio.project.cases
         copier.folder.mkdir(parents=True)
-        while copier.step():
-            client.request("video1")
+        for index in range(2):
+            client.request(f"video{index}")
+            copier.step()
         shown = [[frame_number(f) for _, f in ssst_jax.read_frames(copier.path(c))] for c in cases]
         assert shown == [[0, 1, 2, 3, 4], [0, 20, 40]]
         client.save(0, [(0, 2, 1)])

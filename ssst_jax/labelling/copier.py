@@ -2,7 +2,7 @@
 
 import math
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -28,10 +28,9 @@ def original(case: Case) -> Path | None:
 
 
 class Copier(Worker):
-    def __init__(self, project: Project, upcoming: Callable[[], Case | None]) -> None:
-        """The `upcoming` one is copied ahead of time."""
+    def __init__(self, project: Project) -> None:
         super().__init__()
-        self._project, self._upcoming = project, upcoming
+        self._project = project
         self.folder = project.workdir / "playable"
         self.asked_for: set[Case] = set()  # By a browser that could not play the original.
         self.progress: dict[Case, float] = {}
@@ -48,7 +47,9 @@ class Copier(Worker):
         return True
 
     def _most_urgent(self) -> Case | None:
-        return next(filter(self._needs_copy, (self._project.in_view, self._upcoming())), None)
+        """The one that will be suggested next is copied ahead of time."""
+        viewed = self._project.in_view
+        return next(filter(self._needs_copy, (viewed, self._project.suggestion(viewed))), None)
 
     def _needs_copy(self, case: Case | None) -> bool:
         if case is None or case.fault or self.path(case).exists():

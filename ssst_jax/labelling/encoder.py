@@ -78,11 +78,15 @@ class Encoder(Worker):
 
     @functools.cached_property
     def _frozen(self) -> "FrozenEncoder":
-        """With the checksum that its checkpoint will have, by which `train` finds the features."""
-        from ssst_jax.encoders import precision, registry
-        from ssst_jax.encoders.frozen import FrozenEncoder
-        from ssst_jax.store.arrays import checksums
+        return pretrained(self._name)
 
-        encoder, params = registry.load_pretrained(self._name)
-        checksum = checksums({"params": params})["params"]
-        return FrozenEncoder(encoder, lambda: params, precision.resolve("auto"), checksum)
+
+def pretrained(name: str) -> "FrozenEncoder":
+    """With the checksum that its checkpoint will have, by which `train` finds the features."""
+    from ssst_jax.encoders import precision, registry
+    from ssst_jax.encoders.frozen import FrozenEncoder
+    from ssst_jax.store.arrays import checksums
+
+    encoder, params = registry.load_pretrained(name)
+    checksum = checksums({"params": params})["params"]
+    return FrozenEncoder(encoder, lambda: params, precision.resolve("auto"), checksum)

@@ -49,6 +49,7 @@ class Learner(Worker):
         phases, labels = lesson = self._lesson()
         if lesson == self._learned or not labels:
             return False
+        self._learned = None  # Even an undo must then finish what this step may leave half done.
         self.activity = "Learning…" if any(labels.values()) else ""
         operations = {case: self._operation(case, labels[case], phases) for case in labels}
         self._whiten(list(labels))

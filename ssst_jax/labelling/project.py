@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
+import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ from ssst_jax.labelling import marks
 from ssst_jax.labelling.case import Case, Conflict
 from ssst_jax.labelling.marks import Marks
 from ssst_jax.labelling.table_file import TableFile
-from ssst_jax.labels import registry, timing
+from ssst_jax.labels import naming, registry, timing
 from ssst_jax.labels.phases import UNLABELLED, Phases, is_blank, parse_phases
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.files import write_json
@@ -52,6 +54,7 @@ class Project:
             case.decoded = source.cache.decoded.get(case.name)
             case.refresh()
         self.in_view: Case | None = None
+        self._shuffled = sorted(self.cases, key=lambda c: hashlib.sha256(c.name.encode()).digest())
         bare = [
             Operation(r.name, np.zeros(0), "", list, group=r.group, surgeon=r.surgeon)
             for r in source.recordings
@@ -72,10 +75,14 @@ class Project:
         )
 
     def by_urgency(self) -> list[Case]:
-        """The one in view, then those with labels, then the rest."""
-        return sorted(
-            self.cases, key=lambda c: (c is not self.in_view, not (c.marks or c.recording.labels))
-        )
+        """The one in view, then those with labels, then the rest as they will be suggested."""
+        labelled_first = sorted(self._shuffled, key=lambda c: not (c.marks or c.recording.labels))
+        return sorted(labelled_first, key=lambda case: case is not self.in_view)
+
+    def suggestion(self, besides: Case | None = None) -> Case | None:
+        """The next to label, in a fixed random order. benchmarks/choosing.py tries other rules."""
+        free = (case for case in self._shuffled if not (case.marks or case.fault))
+        return next((case for case in free if case is not besides), None)
 
     def name_phases(self, names: Sequence[str], former: Sequence[str | None]) -> None:
         """Gives the phases these names, in this order. `former` has what each was called."""
@@ -83,30 +90,38 @@ class Project:
         renamed = {old: new for old, new in zip(former, phases, strict=True) if old}
         if blank := some(name for name in phases if is_blank(name) and name not in self.phases):
             raise UserError(f"In a table, {blank} means no label. Choose another name.")
-        changed = {}
-        for case in self.cases:
-            revision, found, _ = case.refresh()
-            used = {mark.phase for mark in found or ()} if found is not None else set(self.phases)
-            if lost := some(sorted(used - renamed.keys())):
-                raise UserError(f"{case.name} has labels of {lost}. Relabel those first.")
-            if any(renamed[name] != name for name in used):
-                if not (found and case.seconds):
-                    raise UserError(f"Wait until {case.name} is prepared, then rename it again.")
-                labels = tuple(mark._replace(phase=renamed[mark.phase]) for mark in found)
-                changed[case] = labels, case.seconds, revision
-        for case, arguments in changed.items():
-            case.save(*arguments)
-        self._keep_phases(phases)
+        saves = [self._renaming(case, renamed, phases) for case in self.cases]
+        for save in filter(None, saves):  # Only once every table is known to allow it.
+            save()
+        self.keep_phases(phases)
 
     def save(self, case: Case, labels: Marks, seconds: float, revision: str) -> list[Path]:
         """As `Case.save`, for labels from a page that may have older phases."""
         if gone := some({mark.phase for mark in labels}.difference(self.phases)):
             raise Conflict(f"The phase {gone} has been renamed or removed in another tab.")
         if named_phases(self.workdir) != self.phases:
-            self._keep_phases(self.phases)
+            self.keep_phases(self.phases)
         return case.save(labels, seconds, revision)
 
-    def _keep_phases(self, phases: Phases) -> None:
+    def _renaming(
+        self, case: Case, renamed: Mapping[str, str], phases: Phases
+    ) -> Callable[[], object] | None:
+        """A call that rewrites the case's table, if the new phases would change its meaning."""
+        revision, found, _ = case.refresh()
+        used = set(self.phases) if found is None else {mark.phase for mark in found}
+        if lost := some(sorted(used - renamed.keys())):
+            raise UserError(f"{case.name} has labels of {lost}. Relabel those first.")
+        brought = self.source.labels.annotations.get(case.name)
+        reordered = phases[: len(self.phases)] != self.phases
+        by_id = used and brought and naming.numbers(brought)
+        if all(renamed[name] == name for name in used) and not (reordered and by_id):
+            return None
+        if not (found and case.seconds):
+            raise UserError(f"Wait until {case.name} has been read, then try again.")
+        labels = tuple(mark._replace(phase=renamed[mark.phase]) for mark in found)
+        return functools.partial(case.save, labels, case.seconds, revision)
+
+    def keep_phases(self, phases: Phases) -> None:
         write_json(self.workdir / _PHASES, phases)
         self.phases = phases
 

@@ -8,7 +8,6 @@ from typing import Any
 
 from ssst_jax.labelling import copier, marks
 from ssst_jax.labelling.case import Case
-from ssst_jax.labelling.choosing import Choice, choose
 from ssst_jax.labelling.decoder import Decoder
 from ssst_jax.labelling.encoder import Encoder
 from ssst_jax.labelling.final_model import FinalModel
@@ -22,13 +21,15 @@ from ssst_jax.runtime import locks
 
 Json = dict[str, Any]
 
+_WHY = "Drawn at random. In our tests, choosing by the model's doubt taught it no faster."
+
 
 class Studio:
     def __init__(self, project: Project, encoder: str, train_flags: Sequence[str]) -> None:
         self.project, self.final = project, FinalModel(project, train_flags)
         self.encoder = Encoder(project, encoder, paused=lambda: self.final.is_training)
         self.learner = Learner(project, self.encoder)
-        self.copier = copier.Copier(project, upcoming=lambda: self._choice(project.in_view).case)
+        self.copier = copier.Copier(project)
         self._workers = Decoder(project, self.encoder), self.encoder, self.learner, self.copier
 
     @contextlib.contextmanager
@@ -84,12 +85,12 @@ class Studio:
         return update | {"proposalNumber": number}
 
     def _common(self, besides: Case | None = None) -> Json:
-        case, reason = self._choice(besides)
+        case = self.project.suggestion(besides)
         index = case and self.project.cases.index(case)
         return {
             "phases": self.project.phases,
             "colours": phase_colours(self.project.phases),
-            "next": case and {"index": index, "name": case.name, "reason": reason},
+            "next": case and {"index": index, "name": case.name, "reason": _WHY},
             "faults": [worker.fault for worker in self._workers if worker.fault],
         }
 
@@ -113,7 +114,3 @@ class Studio:
         proposal = case.proposal
         current = proposal and proposal.prediction.timeline.names == self.project.phases
         return proposal if current else None
-
-    def _choice(self, besides: Case | None) -> Choice:
-        others = (case for case in self.project.cases if case is not besides and not case.fault)
-        return choose([case for case in others if not case.marks])

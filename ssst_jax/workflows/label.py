@@ -66,6 +66,8 @@ def open_studio(config: LabelConfig) -> Studio:
     assert builder.preparation
     plain = builder.name == registry.FALLBACK and source.is_dir() and not data.tier
     project = Project(builder.preparation, workdir, plain, config.group_by)
+    if config.data.phases:
+        project.keep_phases(project.phases)
     flags = dict.fromkeys([f"--dataset={builder.name}", *config.train_flags])
     return Studio(project, config.encoder, list(flags))
 
