@@ -54,6 +54,10 @@ def edits_to_label(truth: np.ndarray) -> int:
     return sum(phase != UNLABELLED for _, _, phase in runs(truth))
 
 
+def accuracy(ids: np.ndarray, truth: np.ndarray) -> float:
+    return 100 * (ids == truth)[truth != UNLABELLED].mean()
+
+
 def corrected(
     model: QuickModel, rows: np.ndarray, truth: np.ndarray, checks: str, rng: np.random.Generator
 ) -> tuple[np.ndarray, int]:
@@ -81,6 +85,8 @@ class Fold:
     test: list[Operation]
     features: dict[str, np.ndarray]
     phase_count: int
+    # The accuracy of each proposal that the first way passes by, unchecked and after its checks.
+    proposals: list[list[float]] = dataclasses.field(default_factory=list)
 
     def __post_init__(self) -> None:
         self._featurizer = Featurizer([self.features[op.name] for op in self.pool])
@@ -104,6 +110,8 @@ class Fold:
                 labels, cost = op.labels, edits_to_label(op.labels)
                 if way.checks:
                     labels, cost = corrected(model, self._rows_of(op), op.labels, way.checks, rng)
+                elif way == Way():
+                    self.proposals.append(self._after_checks(model, op, seed))
                 rest.remove(op)
                 done.append(dataclasses.replace(op, labels=labels))
                 edits += cost
@@ -122,12 +130,17 @@ class Fold:
             return rest[distances.sum(axis=1).argmin()]
         return rest[0]
 
+    def _after_checks(self, model: QuickModel, operation: Operation, seed: int) -> list[float]:
+        rows, truth = self._rows_of(operation), operation.labels
+        rng = np.random.default_rng([seed, len(self.proposals)])
+        checked = [corrected(model, rows, truth, checks, rng)[0] for checks in ("random", "chosen")]
+        return [accuracy(ids, truth) for ids in (model.propose(rows).argmax(axis=1), *checked)]
+
     def _rows_of(self, operation: Operation) -> np.ndarray:
         return self._rows[operation.name]
 
     def _accuracy(self, model: QuickModel, operation: Operation) -> float:
-        right = model.propose(self._rows_of(operation)).argmax(axis=1) == operation.labels
-        return 100 * right[operation.labels != UNLABELLED].mean()
+        return accuracy(model.propose(self._rows_of(operation)).argmax(axis=1), operation.labels)
 
 
 def main() -> None:
@@ -143,6 +156,7 @@ def main() -> None:
     store = FeatureStore(pretrained("facebook/dinov2-small"), Corpus(operations))
     features = {op.name: rows for op, rows in zip(operations, store, strict=True)}
     found: dict[str, list[np.ndarray]] = {name: [] for name in WAYS}
+    proposals = []
     for number, test in enumerate(groups.members(operations)):
         pool = [operation for operation in operations if operation not in test]
         fold = Fold(pool, test, features, len(data.task.phases))
@@ -150,12 +164,18 @@ def main() -> None:
             for name, way in WAYS.items():
                 shares, accuracies = zip(*fold.curve(way, seed), strict=True)
                 found[name].append(np.interp(SHARES, shares, accuracies))
+        proposals += fold.proposals
+    print(
+        "Proposals: {:.1f}, checked at random {:.1f}, as chosen {:.1f}".format(
+            *np.mean(proposals, axis=0)
+        )
+    )
     print("| Way |", " | ".join(f"{share:.1%}" for share in SHARES), "| Mean gain |")
     chance = np.mean(next(iter(found.values())), axis=1)
     for name, curves in found.items():
         gains = (np.mean(curves, axis=1) - chance).reshape(-1, options.seeds).mean(axis=1)
         error = gains.std(ddof=1) / len(gains) ** 0.5
-        cells = " | ".join(f"{accuracy:.1f}" for accuracy in np.mean(curves, axis=0))
+        cells = " | ".join(f"{mean:.1f}" for mean in np.mean(curves, axis=0))
         print(f"| {name} | {cells} | {gains.mean():+.1f} ± {error:.1f} |")
 
 
