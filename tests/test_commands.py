@@ -162,7 +162,7 @@ def test_training_help_is_grouped_and_its_example_parses(ssst):
     shown = ssst("train", "--help")
     _, paper, dinov2, _ = re.split(r"\n--recipe=\w+:\n|\nSeveral hosts:\n", shown)
     assert "--gan_steps" in paper and "--gan_steps" not in dinov2
-    assert "(default: head)" in paper and "(default: temporal)" in dinov2
+    assert "(default: head)" in paper and "By default all" in " ".join(dinov2.split())
     train.define(values := flags.FlagValues())
     assert values(re.search(r"    ssst (train .*)", shown)[1].split()) == ["train"]
     assert configure(training_flags.given_settings(values)) == Dinov2Config()

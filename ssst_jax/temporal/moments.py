@@ -6,6 +6,9 @@ from typing import Self
 import numpy as np
 
 _BRIEF_SAMPLES = 3  # A phase that a video shows for this long counts by half.
+# A phase that one fold alone shows cannot be held out. New videos are taken to show this share of
+# its in-sample separation.
+TRANSFER = 1 / 3
 
 
 def balanced(members: np.ndarray) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,27 +11,7 @@ from ssst_jax.recipes.dinov2.networks import Ranker
 from ssst_jax.runtime.types import Params
 from ssst_jax.temporal import chunks
 from ssst_jax.temporal.pca import whiten
-
-
-class RunningMean(NamedTuple):
-    mean: jax.Array  # [C], of an operation's samples so far.
-    samples: jax.Array
-
-    @classmethod
-    def start(cls, size: int) -> "RunningMean":
-        return cls(jnp.zeros(size), jnp.zeros(()))
-
-    def subtract(
-        self, share: float | np.ndarray, rows: jax.Array
-    ) -> tuple["RunningMean", jax.Array]:
-        """The next rows [T, C], each less that share of the mean so far."""
-
-        def step(last: RunningMean, row: jax.Array) -> tuple[RunningMean, jax.Array]:
-            samples = last.samples + 1
-            mean = last.mean + (row - last.mean) / samples
-            return RunningMean(mean, samples), row - share * mean
-
-        return jax.lax.scan(step, self, rows)
+from ssst_jax.temporal.running_mean import RunningMean
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +25,7 @@ class Featurizer:
 
     def initial_state(self, params: Params) -> RunningMean:
         size = params["normalizer"]["projection"].shape[1] + ("ranker" in params) + self.logits
-        return RunningMean.start(size)
+        return RunningMean.initial(size)
 
     def advance(
         self, params: Params, running: RunningMean, features: jax.Array
@@ -60,7 +39,8 @@ class Featurizer:
             parts.append(logits - logits.mean(axis=1, keepdims=True))
         rows = jnp.column_stack(parts)
         sizes = rows.shape[1] - self.logits, self.logits
-        return running.subtract(np.repeat([self.subtracted, self.logits_subtracted], sizes), rows)
+        running, means = running.advance(rows)
+        return running, rows - np.repeat([self.subtracted, self.logits_subtracted], sizes) * means
 
     def __call__(self, params: Params, features: np.ndarray, fold: int | None = None) -> np.ndarray:
         """A whole recording's rows. Given its fold, only the branch that held it out counts."""

@@ -14,13 +14,10 @@ import numpy as np
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.recipes.dinov2.folds import HEAD_FOLDS, folds_of
-from ssst_jax.temporal.moments import Moments
+from ssst_jax.temporal.moments import TRANSFER, Moments
 
 _SHRINKAGE = 6.0  # Divided by the number of labelled videos.
 _RANK_NOISE = 5e-4  # Shrinks the ranker's score very little: it has learned from every video.
-# A phase that one fold alone shows cannot be held out. New videos are taken to show this share of
-# its in-sample separation.
-_TRANSFER = 1 / 3
 
 
 class Head(NamedTuple):
@@ -95,7 +92,7 @@ class Lda:
         for rows, labels, fold in zip(self._rows, self._labels, self._folds, strict=True):
             kernel, bias = heads[fold]
             centres = everything.means @ kernel + bias
-            in_sample_bias = (1 - _TRANSFER) * exclusive[fold][:, None] * centres
+            in_sample_bias = (1 - TRANSFER) * exclusive[fold][:, None] * centres
             correction = in_sample_bias[labels] * (labels[:, None] != UNLABELLED)
             out_of_fold.append(rows @ kernel + bias - correction)
         kernel, bias = (np.mean(part, axis=0) for part in zip(*heads.values(), strict=True))
@@ -114,5 +111,5 @@ class Lda:
         videos = zip(out_of_fold, self._labels, strict=True)
         moments = functools.reduce(Moments.__add__, (Moments.of(*video, count) for video in videos))
         absent = np.isin(np.arange(count), labels[labels != UNLABELLED], invert=True)[:, None]
-        centres = np.where(absent, _TRANSFER * (self.moments.means @ kernel + bias), moments.means)
+        centres = np.where(absent, TRANSFER * (self.moments.means @ kernel + bias), moments.means)
         return Head.of(kernel, bias, centres, out_of_fold, moments.whitening)

@@ -12,10 +12,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from ssst_jax.recipes.dinov2 import motion
-from ssst_jax.recipes.dinov2.featurizer import RunningMean
 from ssst_jax.recipes.dinov2.networks import Tcn
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.temporal import chunks
+from ssst_jax.temporal.running_mean import RunningMean
 
 APPEARANCE, MOTION = "appearance", "motion"
 FORWARD, BACKWARD = "forward", "backward"
@@ -30,10 +30,11 @@ class Inputs:
     subtracted: float  # The share of the motion's running mean.
 
     def initial_state(self, params: Params, row_size: int) -> Any:
+        """The smoothed inputs, and with motion, the last thumbnail and the running mean."""
         smoothed = {APPEARANCE: jnp.zeros(row_size)}
         if "motion_mean" not in params:
             return smoothed, None
-        last = jnp.zeros(motion.THUMBNAIL_VALUES), RunningMean.start(motion.SIZE)
+        last = jnp.zeros(motion.THUMBNAIL_VALUES), RunningMean.initial(motion.SIZE)
         return smoothed | {MOTION: jnp.zeros(motion.SIZE)}, last
 
     def advance(
@@ -46,7 +47,8 @@ class Inputs:
             first = jnp.where(running.samples > 0, thumbnail, thumbnails[0])
             moved = motion.between(jnp.vstack([first, thumbnails[:-1]]), thumbnails)
             moved -= params["motion_mean"]
-            running, inputs[MOTION] = running.subtract(self.subtracted, moved)
+            running, means = running.advance(moved)
+            inputs[MOTION] = moved - self.subtracted * means
             last = thumbnails[-1].astype(float), running
 
         def smooth(before: Outputs, now: Outputs) -> tuple[Outputs, Outputs]:

@@ -21,14 +21,11 @@ from ssst_jax.store.record import Record
 from ssst_jax.temporal import chunks, prior
 from ssst_jax.temporal.calibration import Calibration
 from ssst_jax.temporal.errors import out_of_fold_errors
-from ssst_jax.temporal.moments import Moments
+from ssst_jax.temporal.moments import TRANSFER, Moments
 
 NO_FOLD = -1
 _MOST_FOLDS = 8
 _NETWORK = {"lstm", "head", "fold_heads"}
-# A phase that one fold alone shows cannot be held out. New videos are taken to show this share of
-# its in-sample separation.
-_TRANSFER = 1 / 3
 
 
 class Video(NamedTuple):
@@ -128,7 +125,7 @@ def _without_in_sample_bias(
     moments = _moments(videos, count)
     separations = moments.means - moments.means[moments.counts > 0].mean(axis=0)
     bias = np.zeros((count + 1, count), np.float32)  # The last row is for unlabelled samples.
-    bias[exclusive] = (1 - _TRANSFER) * separations[exclusive]
+    bias[exclusive] = (1 - TRANSFER) * separations[exclusive]
     return [video._replace(logits=video.logits - bias[video.labels]) for video in videos]
 
 
