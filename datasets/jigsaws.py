@@ -1,15 +1,13 @@
 """The JIGSAWS data set."""
 
 import dataclasses
-import re
 
 from ssst_datasets.public import PublicBuilder, numbered_phases, only
 from ssst_jax.data.sources.listing import SourceFile
+from ssst_jax.data.sources.public import jigsaws
 from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.labels.annotations import Annotations
-from ssst_jax.runtime.errors import UserError, some
-
-_TRIAL = r"((?:Suturing|Knot_Tying|Needle_Passing)_[A-Z]\d{3})"
+from ssst_jax.runtime.errors import some
 
 
 class Jigsaws(PublicBuilder):
@@ -22,11 +20,11 @@ class Jigsaws(PublicBuilder):
     )
     HOMEPAGE = "https://cirl.lcsr.jhu.edu/research/hmm/datasets/jigsaws_release"
     FPS = 2.0  # A gesture lasts a few seconds.
-    LABEL_FPS = 30.0
+    LABEL_FPS = jigsaws.FPS
     ARCHIVE = r"jigsaws|^(Suturing|Knot_Tying|Needle_Passing)\.zip"
     LAYOUT = "video/Suturing_B001_capture2.avi and transcriptions/Suturing_B001.txt"
-    VIDEO = rf"{_TRIAL}_capture[12]"
-    LABELS = rf"transcriptions/{_TRIAL}"  # The robot's kinematics have the same file names.
+    VIDEO = rf"{jigsaws.TRIAL}_capture[12]"
+    LABELS = rf"transcriptions/{jigsaws.TRIAL}"  # The robot's kinematics have the same file names.
     MAY_LACK = ("video", "labels")
 
     def _described(self, recordings: list[Recording], files: list[SourceFile]) -> list[Recording]:
@@ -43,19 +41,7 @@ class Jigsaws(PublicBuilder):
         return only([file for file in copies if file.path.stem.endswith("2")] or copies)
 
     def _read_labels(self, recording: Recording, file: SourceFile) -> Annotations:
-        """Rows of `first last gesture`, in frames from 1."""
-        spans: list[tuple[float, float, str]] = []
-        lines = file.label_bytes().decode("utf-8-sig", "replace").splitlines()
-        for row, line in enumerate(lines, start=1):
-            if match := re.fullmatch(r"\s*(\d{1,9})\s+(\d{1,9})\s+(G\d{1,2})\s*", line):
-                spans.append((max(0, int(match[1]) - 1), int(match[2]), match[3]))
-            elif line.strip():
-                raise UserError(f"{file}, row {row}: not like '80 219 G1'. Copy it again.")
-        if not spans:
-            raise UserError(f"{file}: it is empty. Copy it again, or remove it.")
-        labels = Annotations.of(str(file), spans, in_frames=True, origin=1, from_tool=True)
-        labels.check()
-        return labels
+        return jigsaws.read(file)
 
     def _listed_phases(self, labels: list[Annotations]) -> tuple[str, ...]:
         return numbered_phases(labels)

@@ -151,25 +151,6 @@ def only(files: list[SourceFile]) -> SourceFile:
     return files[0]
 
 
-def starts_with(file: SourceFile, header: bytes) -> bool:
-    """Whether a table's first line matches a pattern, in any letter case."""
-    with file.open() as stream:
-        return bool(re.match(rb"\W*" + header, stream.readline(200), re.IGNORECASE))
-
-
-def named_from_one(labels: Annotations, phases: Phases) -> Annotations:
-    """Puts the phases' names in place of ids that count from 1."""
-    names = {str(number): phase for number, phase in enumerate(phases, start=1)}
-    for wrong in (name for name in labels.names if name not in names):
-        raise UserError(
-            f"{labels.place(wrong)}: {wrong[:60]!r} is no phase id from 1 to {len(phases)}. "
-            "Copy the file again."
-        )
-    spans = labels.spans.copy()
-    spans.name[:] = [names.get(name, name) for name in spans.name]
-    return dataclasses.replace(labels, spans=spans)
-
-
 def numbered_phases(labels: Iterable[Annotations]) -> Phases:
     """The phases that occur, in the order of the numbers in their names."""
     return tuple(sorted({name for file in labels for name in file.names}, key=natural_key))

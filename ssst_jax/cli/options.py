@@ -72,10 +72,10 @@ def define_labels(values: flags.FlagValues) -> None:
 
 
 def define_label_fps(values: flags.FlagValues, text: str) -> None:
-    _define_rate(values, "label_fps", text)
+    define_rate(values, "label_fps", text)
 
 
-def _define_rate(values: flags.FlagValues, name: str, text: str) -> None:
+def define_rate(values: flags.FlagValues, name: str, text: str) -> None:
     flags.DEFINE_float(name, None, text, flag_values=values)
     flags.register_validator(
         name,
@@ -100,7 +100,7 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
         flags.DEFINE_float("fps", None, text, flag_values=values)
     define_labels(values)
     text = "How fast the numbers of images count. By default, as the labels' frame numbers do."
-    _define_rate(values, "image_fps", text)
+    define_rate(values, "image_fps", text)
     text = "A folder of label files, named after recordings, to read in place of the source's."
     define_path(values, "labels", text)
 

@@ -16,6 +16,10 @@ MAX_FILE_BYTES = 64 << 20
 OPEN = math.inf  # The end of an interval that lasts until the recording's.
 SPAN = np.dtype([("start", float), ("end", float), ("name", object), ("row", int)])
 
+_IN_TOOL = (
+    "Give each moment one phase: shorten or delete one of them in the tool, and export again."
+)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Annotations:
@@ -36,6 +40,7 @@ class Annotations:
     sheet: str = ""  # Its title in a workbook of several, which may be a video's name too.
     item: str = "row"  # What a span's `row` counts, for messages.
     from_tool: bool = False  # Whether an annotation tool wrote it, so that its units are certain.
+    first_frame: int = 0  # The number that the tool shows for it.
     rate_question: str = ""  # How to ask for `rate`, where the video's own would not do.
     # What was taken off the file's frame numbers, which are a folder's image numbers otherwise.
     # None where the file counts frames by their position.
@@ -141,10 +146,10 @@ class Annotations:
             first = self.origin or 0
             again = span.name == before.name and not (self.video or self.from_tool)
             several = " If there are several videos, add a column 'video'." if again else ""
-            if self.from_tool and self.in_frames:  # Tools differ in how they number frames.
+            if self.from_tool and self.in_frames:
                 raise UserError(
                     f"{self.place_of(span)}: {span.name[:60]!r} and {before.name[:60]!r} overlap "
-                    f"near frame {span.start:.0f}. Give each moment one phase."
+                    f"from frame {span.start + self.first_frame:.0f}. {_IN_TOOL}"
                 )
             raise UserError(
                 f"{self.place_of(span)}: it starts at {span.start + first:g}, but {self.item} "

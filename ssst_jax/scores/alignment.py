@@ -19,7 +19,11 @@ _CLOSING_ROW = "a last row with the end time and no phase"
 
 
 def align(
-    truth: Annotations, prediction: Annotations, phases: Phases, label_fps: float | None
+    truth: Annotations,
+    prediction: Annotations,
+    phases: Phases,
+    label_fps: float | None,
+    pred_fps: float | None = None,
 ) -> Labelling:
     """Compares per-frame tables row by row, and anything else at each whole second."""
     if truth.only_points:
@@ -27,8 +31,11 @@ def align(
             f"{truth.file}: it holds only points, which are never scored against, as they say "
             "nothing of boundaries. Label this video with 'start, end, phase', or leave it out."
         )
-    truth = timing.likelier_reading(truth, label_fps, _length(prediction, label_fps))
-    prediction = timing.likelier_reading(prediction, label_fps, _length(truth, label_fps))
+    own_fps = pred_fps or label_fps
+    truth = timing.likelier_reading(truth, label_fps, _length(prediction, own_fps))
+    prediction = timing.likelier_reading(prediction, own_fps, _length(truth, label_fps))
+    if label_fps and not pred_fps:
+        _check_one_rate(truth, prediction)
     rate = timing.units_per_second(truth, label_fps)
     true = _extent(truth, phases, label_fps)
     fps, times = 1.0, None
@@ -39,14 +46,26 @@ def align(
             return _labelling(true, predicted, times, said, rate / truth.step)
         if truth.step == prediction.step:
             fps, times = rate / truth.step, truth.frames / rate
-    prediction_rate = timing.units_per_second(prediction, label_fps)
-    predicted = _extent(prediction, phases, label_fps)
+    prediction_rate = timing.units_per_second(prediction, own_fps)
+    predicted = _extent(prediction, phases, own_fps)
     _check_units(true, predicted)
     if times is None:
         times = np.arange(math.ceil(_end(true, predicted)), dtype=float)
     sample = prediction.step / prediction_rate if prediction.frames is not None else 1.0
     held = _holding_last(predicted.intervals, max(EARLY_END_SECONDS, sample, 1 / fps))
     return _labelling(true, predicted, times, held.at(times), fps)
+
+
+def _check_one_rate(truth: Annotations, prediction: Annotations) -> None:
+    """Refuses one rate for a tool's own frames and for the video's, which seldom agree."""
+    sides = truth, prediction
+    both_ask = all((side.in_frames or side.timecode) and not side.rate for side in sides)
+    if both_ask and bool(truth.rate_question) != bool(prediction.rate_question):
+        tool, other = sides if truth.rate_question else sides[::-1]
+        raise UserError(
+            f"{tool.file}: it counts frames at its project's rate, and {other.file} at a rate that "
+            "may differ. Give the truth's as --label_fps, and the prediction's as --pred_fps."
+        )
 
 
 def _extent(annotations: Annotations, phases: Phases, label_fps: float | None) -> Extent:

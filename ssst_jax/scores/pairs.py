@@ -15,11 +15,15 @@ Pairs = Mapping[str, tuple[Annotations, Annotations]]  # Each video's truth and 
 
 
 def score_pairs(
-    pairs: Pairs, phases: Phases | None, label_fps: float | None, possible: Phases = ()
+    pairs: Pairs,
+    phases: Phases | None,
+    label_fps: float | None,
+    possible: Phases = (),
+    pred_fps: float | None = None,
 ) -> Scores:
     """With no `phases`, they are the truth's, and any of the `possible` ones that is predicted."""
     names = phases or _with_predicted(_phases_of(pairs), pairs, possible)
-    videos = {video: align(*pair, names, label_fps) for video, pair in pairs.items()}
+    videos = {video: align(*pair, names, label_fps, pred_fps) for video, pair in pairs.items()}
     scores = score(videos, names, order_known=bool(phases or known_phases(names)))
     _check_counting(pairs, scores)
     _check_copies(pairs, scores)

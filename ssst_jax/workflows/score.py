@@ -14,9 +14,11 @@ from ssst_jax.data.operation import Operation
 from ssst_jax.data.sources import excerpts
 from ssst_jax.data.sources.label_file import Labels
 from ssst_jax.data.sources.listing import SourceFile, list_files
+from ssst_jax.data.sources.public import autolaparo, cataract101, jigsaws
 from ssst_jax.labels import registry
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import Phases, parse_phases
+from ssst_jax.labels.video_names import VIDEO_SUFFIXES
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.reports.evaluation.methods import Methods
 from ssst_jax.reports.evaluation.table_files import table_files
@@ -39,6 +41,15 @@ class _Entry(NamedTuple):
     phases: Phases = ()  # Those of the model that made a timeline.
 
 
+class _Scored(SourceFile):
+    """With no video at hand, `case1.mp4.csv` can only be about `case1`."""
+
+    @property
+    def subject(self) -> str:
+        name = super().subject
+        return name.rpartition(".")[0] if name.lower().endswith(VIDEO_SUFFIXES) else name
+
+
 def score(
     truth: Side,
     pred: Side | Sequence[Side],
@@ -46,11 +57,12 @@ def score(
     label_fps: float | None = None,
     group_by: str | None = None,
     tier: str | None = None,
+    pred_fps: float | None = None,
 ) -> dict[str, Any]:
     """What `ssst score --json` prints. A list as `pred` holds several methods' predictions."""
     methods = pred if isinstance(pred, list | tuple) else [pred]
     names = parse_phases(phases) if phases else None
-    return score_methods(truth, methods, names, label_fps, group_by, tier).to_json()
+    return score_methods(truth, methods, names, label_fps, group_by, tier, pred_fps).to_json()
 
 
 def score_methods(
@@ -60,6 +72,7 @@ def score_methods(
     label_fps: float | None = None,
     group_by: str | None = None,
     tier: str | None = None,
+    pred_fps: float | None = None,
 ) -> Methods:
     """Pairs videos by name, and scores each method on every video that has true labels."""
     true = _entries(truth, False, _videos_in(methods[0]) if methods else [], tier)
@@ -73,7 +86,12 @@ def score_methods(
             raise UserError(f"{name} is given twice. Give each method's predictions once.")
         said = _paired(true, pred, name, _is_one(truth), tier)
         pairs = {entry.video: (labels[key], said[key].read()) for key, entry in true.items()}
-        scores[name] = score_pairs(pairs, phases, label_fps, next(iter(said.values())).phases)
+        possible = next(iter(said.values())).phases
+        if any(jigsaws.eyes(video) for video in pairs):  # Few trials have every gesture.
+            possible += jigsaws.GESTURES
+        scores[name] = score_pairs(
+            pairs, phases, label_fps, tuple(dict.fromkeys(possible)), pred_fps
+        )
     if len(scores) == 1:
         return Methods(scores)
     videos = [Operation(entry.video, np.zeros(0, int), "", tuple) for entry in true.values()]
@@ -91,6 +109,9 @@ def _paired(
     # Where the folders overlap, a file must never be scored against itself.
     videos, locations = [e.video for e in true.values()], {e.location for e in true.values()}
     said = _entries(pred, True, videos, tier, passed_over=locations)
+    for key in true.keys() - said.keys():
+        if eye := next((eye for eye in jigsaws.eyes(key) if eye in said), None):
+            said[key] = said.pop(eye)
     if len(true) == len(said) == 1 and _is_one(pred) and (one_truth or "" in said):
         return dict(zip(true, said.values(), strict=True))
     if "" in said or "" in true:
@@ -114,7 +135,8 @@ def _is_one(side: Side) -> bool:
 
 def _files(side: str | os.PathLike[str]) -> list[SourceFile]:
     path = Path(side).expanduser()
-    return [SourceFile.at(path)] if _is_one(side) else [f for f in list_files(path) if f.is_table]
+    files = [SourceFile.at(path)] if _is_one(side) else [f for f in list_files(path) if f.is_table]
+    return [_Scored(f.root, f.path, f.size, f.stamp, f.archive, f.entry) for f in files]
 
 
 def _videos_in(side: Side) -> list[str]:
@@ -144,9 +166,18 @@ def _entries(
     if not _is_one(side):
         files = [file for file in files if as_prediction or file.is_labels]
         files = [file for file in files if file.location.resolve() not in others]
-    found = (excerpts.predictions_of if as_prediction else excerpts.truths_of)(files, videos)
+    found = (excerpts.predictions_of if as_prediction else _truths_of)(files, videos)
     chosen = by_subject(found or files[: _is_one(side)])  # A lone file says why it holds none.
     return {key: _entry(file, as_prediction, tier) for key, file in chosen.items()}
+
+
+def _truths_of(files: Sequence[SourceFile], predicted: Sequence[str]) -> list[SourceFile]:
+    """A public data set's other tables are passed over, unless a prediction is named after one."""
+    public = jigsaws.truths(files) + cataract101.truths(files) + autolaparo.truths(files, predicted)
+    if public:
+        wanted = set(map(str.casefold, predicted)) - {file.subject.casefold() for file in public}
+        files = [file for file in files if file.subject.casefold() in wanted]
+    return [*public, *excerpts.truths_of(files, predicted)]
 
 
 def _entry(one: One | SourceFile, as_prediction: bool, tier: str | None = None) -> _Entry:

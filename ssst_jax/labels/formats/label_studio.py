@@ -77,7 +77,8 @@ def _tiers(file: str, task: dict[str, Any]) -> list[Annotations]:
             fields: dict[str, Any] = {"predicted": predicted or None, "on_request": predicted}
             if in_frames:
                 spans = _sharing_no_frame(spans)
-                fields |= {"in_frames": True, "rate": _rate(task), "rate_question": _RATE_QUESTION}
+                fields |= {"in_frames": True, "first_frame": 1}
+                fields |= {"rate": _rate(task), "rate_question": _RATE_QUESTION}
             named = {"control": control, **names}
             tiers.append(Annotations.of_tool(file, spans, video, named, "region", **fields))
     return tiers or ([Annotations.of_tool(file, [], video, {}, "region")] if video else [])

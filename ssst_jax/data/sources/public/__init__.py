@@ -1,0 +1,1 @@
+"""The label files that only their data set's conventions explain, for `prepare` and `score`."""
