@@ -205,7 +205,7 @@ class PhaseBuilder(BuildReader):
             if (found := apart[r.name] if r.name in apart else self._own_labels(r))
         }
         phases = settings.phases or self._listed_phases([*read.values()])
-        labels = SourceLabels(read, phases, settings.label_fps or self.LABEL_FPS)
+        labels = SourceLabels(read, phases, settings.label_fps, self.LABEL_FPS)
         fps = float(settings.fps or self.FPS)
         cache = FrameCache(Path(root), fps, settings.label_fps, Preprocessing())
         return Preparation(self.name, recordings, labels, cache)

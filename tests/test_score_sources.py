@@ -77,3 +77,11 @@ def test_an_overlap_is_placed_as_label_studio_numbers_frames():
     export = tools.label_studio({"main": [(0, 2, "a"), (1, 3, "b")]})
     with pytest.raises(UserError, match=r"overlap from frame 26\. .* export again"):
         registry.read("v.json", export.encode())
+
+
+def test_label_studios_rate_is_not_taken_for_another_videos(tmp_path):
+    table = intervals((0, 20, "a"))
+    files = {"v.json": tools.label_studio({"main": [(0, 19, "a")]}), "v_pred.csv": table}
+    write(tmp_path, files | {"w.csv": "start_frame,end_frame,phase\n0,500,a", "w_pred.csv": table})
+    with pytest.raises(UserError, match="Score these videos apart"):
+        score(tmp_path, tmp_path, label_fps=24)

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -35,7 +36,8 @@ def align(
     truth = timing.likelier_reading(truth, label_fps, _length(prediction, own_fps))
     prediction = timing.likelier_reading(prediction, own_fps, _length(truth, label_fps))
     if label_fps and not pred_fps:
-        _check_one_rate(truth, prediction)
+        remedy = "Give the truth's as --label_fps, and the prediction's as --pred_fps."
+        check_one_rate((truth, prediction), remedy)
     rate = timing.units_per_second(truth, label_fps)
     true = _extent(truth, phases, label_fps)
     fps, times = 1.0, None
@@ -56,15 +58,14 @@ def align(
     return _labelling(true, predicted, times, held.at(times), fps)
 
 
-def _check_one_rate(truth: Annotations, prediction: Annotations) -> None:
+def check_one_rate(files: Sequence[Annotations], remedy: str) -> None:
     """Refuses one rate for a tool's own frames and for the video's, which seldom agree."""
-    sides = truth, prediction
-    both_ask = all((side.in_frames or side.timecode) and not side.rate for side in sides)
-    if both_ask and bool(truth.rate_question) != bool(prediction.rate_question):
-        tool, other = sides if truth.rate_question else sides[::-1]
+    asking = (file for file in files if (file.in_frames or file.timecode) and not file.rate)
+    by_tool = {bool(file.rate_question): file.file for file in asking}
+    if len(by_tool) > 1:
         raise UserError(
-            f"{tool.file}: it counts frames at its project's rate, and {other.file} at a rate that "
-            "may differ. Give the truth's as --label_fps, and the prediction's as --pred_fps."
+            f"{by_tool[True]}: it counts frames at its project's rate, and {by_tool[False]} at a "
+            f"rate that may differ. {remedy}"
         )
 
 

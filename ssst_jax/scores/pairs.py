@@ -8,7 +8,7 @@ from ssst_jax.labels import naming
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import Phases, known_phases, name_key
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.scores.alignment import align
+from ssst_jax.scores.alignment import align, check_one_rate
 from ssst_jax.scores.metrics import Scores, score
 
 Pairs = Mapping[str, tuple[Annotations, Annotations]]  # Each video's truth and prediction.
@@ -22,6 +22,8 @@ def score_pairs(
     pred_fps: float | None = None,
 ) -> Scores:
     """With no `phases`, they are the truth's, and any of the `possible` ones that is predicted."""
+    for side in zip(*pairs.values(), strict=True):
+        check_one_rate(side, "Score these videos apart, each with its own rate.")
     names = phases or _with_predicted(_phases_of(pairs), pairs, possible)
     videos = {video: align(*pair, names, label_fps, pred_fps) for video, pair in pairs.items()}
     scores = score(videos, names, order_known=bool(phases or known_phases(names)))

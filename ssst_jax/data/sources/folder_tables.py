@@ -6,8 +6,9 @@ import itertools
 import re
 from collections.abc import Iterable, Sequence
 
-from ssst_jax.data.sources.listing import SourceFile, plain_name
+from ssst_jax.data.sources.listing import SourceFile, list_files, plain_name
 from ssst_jax.labels.annotations import Annotations
+from ssst_jax.labels.formats.table import LABEL_STUDIO_CELL
 from ssst_jax.labels.tables import boris, cases, sheets
 from ssst_jax.labels.tables.columns import is_phase_heading, video_column
 from ssst_jax.labels.tiers import choose
@@ -17,6 +18,7 @@ _ROWS_LOOKED_AT = 200
 _BYTES_LOOKED_AT = 1 << 16
 _GENERAL_SUFFIXES = (".json", ".xml")
 _TOOL_SUFFIXES = (".eaf", ".anvil")
+_CVAT_FILE = "annotations.xml"
 _TOOL_MARK = re.compile(rb'"(timelinelabels|from_name|completed_by)"|<annotations>')
 
 
@@ -69,13 +71,28 @@ def refuse_faulty_exports(files: Iterable[SourceFile]) -> None:
                 raise UserError(f"{error} If it is not meant as labels, move it out.") from error
 
 
+def refuse_packed_exports(spare: Iterable[SourceFile], files: Sequence[SourceFile]) -> None:
+    """CVAT exports a zip file. Until it is unpacked, its videos would pass for unlabelled."""
+    unpacked = {file.size for file in files if file.path.name == _CVAT_FILE}
+    for file in (file for file in spare if file.suffix == ".zip" and not file.archive):
+        inside: list[SourceFile] = []
+        with contextlib.suppress(UserError, OSError):
+            inside = list_files(file.location)
+        if any(str(each.path) == _CVAT_FILE and each.size not in unpacked for each in inside):
+            raise UserError(
+                f"{file}: it holds CVAT's {_CVAT_FILE}. Unpack it there, into a folder of its own. "
+                "If it is not meant as labels, move it out."
+            )
+
+
 def names_videos(file: SourceFile) -> bool:
     """Whether a file that cannot be read starts like a tool's export, or a table of many videos."""
+    top = b""
+    with contextlib.suppress(UserError, OSError), file.open() as stream:
+        top = stream.read(_BYTES_LOOKED_AT)
     if may_be_other_data(file):
-        with contextlib.suppress(UserError, OSError), file.open() as stream:
-            return bool(_TOOL_MARK.search(stream.read(_BYTES_LOOKED_AT)))
-        return False
-    if file.suffix in _TOOL_SUFFIXES:
+        return bool(_TOOL_MARK.search(top))
+    if file.suffix in _TOOL_SUFFIXES or LABEL_STUDIO_CELL in top:
         return True
     rows = _top_rows(file)
     return (file.suffix == ".xlsx" and not rows) or any(

@@ -17,11 +17,21 @@ class SourceLabels:
     """The recordings' labels by name, checked before any video is decoded."""
 
     def __init__(
-        self, annotations: Mapping[str, Annotations], phases: Phases | None, label_fps: float | None
+        self,
+        annotations: Mapping[str, Annotations],
+        phases: Phases | None,
+        label_fps: float | None,
+        usual_fps: float | None = None,
     ) -> None:
+        """`usual_fps` is the rate of a data set's own frame numbers, if not the videos'."""
         self.annotations = annotations
-        self._label_fps = label_fps
         files = list(self.annotations.values())
+        # A rate that was given for a tool's own frames says nothing of other files' frames.
+        for_tool = any(file.rate_question and not file.rate for file in files)
+        self._tool_fps, self._table_fps = (
+            label_fps,
+            usual_fps if for_tool else label_fps or usual_fps,
+        )
         self.phases = phases or naming.infer_phases(files)
         self.order_known = bool(phases or known_phases(self.phases))
         for file in files:
@@ -48,8 +58,9 @@ class SourceLabels:
         self, written: Annotations, phases: Phases, recording: Recording, clock: Clock, fps: float
     ) -> Intervals:
         """Any labels of the recording, in seconds. Refuses those that do not fit its length."""
-        annotations = timing.likelier_reading(written, self._label_fps, clock.seconds)
-        seconds_of = _timebase(annotations, recording, clock, self._label_fps)
+        label_fps = self._tool_fps if written.rate_question else self._table_fps
+        annotations = timing.likelier_reading(written, label_fps, clock.seconds)
+        seconds_of = _timebase(annotations, recording, clock, label_fps)
         try:
             return _fitted(annotations, phases, seconds_of, clock, 1 / fps)
         except UserError as error:

@@ -53,6 +53,7 @@ def find_recordings(files: Sequence[SourceFile]) -> tuple[list[Recording], list[
     _refuse_faulty_labels_of_parts(recordings, [table for table in tables if table not in used])
     if not all(recording.labels for recording in recordings):
         folder_tables.refuse_faulty_exports(table for table in tables if table not in used)
+        folder_tables.refuse_packed_exports(spare, files)
     return recordings, spare
 
 

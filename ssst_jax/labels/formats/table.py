@@ -27,11 +27,14 @@ from ssst_jax.labels.tables.headless import guess_columns
 from ssst_jax.runtime.errors import UserError
 
 SUFFIXES = (".txt", ".csv", ".tsv", ".xlsx")
+LABEL_STUDIO_CELL = b'""timelinelabels""'  # Its CSV export has JSON in quoted cells.
 _MAX_TITLE_ROWS = 50
 
 
 def read(file: str, content: bytes) -> list[Annotations]:
     """A tier for each phase column of each visible sheet."""
+    if LABEL_STUDIO_CELL in content:
+        raise UserError(f"{file}: Label Studio's CSV is not read. Export the project as JSON.")
     found = (_read_workbook if sheets.is_workbook(file) else _read_text)(file, content)
     if not found:
         raise UserError(
