@@ -28,7 +28,7 @@ def read(
         given = file.video if isinstance(file, excerpts.Excerpt) else plain_name(file.path.stem)
         if file.is_prediction and given.casefold() not in names:
             raise UserError(f"{file}: it is named like a prediction. Rename it, or move it out.")
-        name = names.get(given.casefold())
+        name = names.get(given.casefold()) or names.get(given.casefold().removesuffix("-phase"))
         if name is None or name in found:
             cause = f"no recording is named {given}" if name is None else f"{name} has another file"
             raise UserError(f"{file}: {cause}. Rename it, or move it out.")
