@@ -91,7 +91,7 @@ def table(marks: Marks, seconds: float) -> bytes:
 
 
 def is_ours(table: bytes) -> bool:
-    """Whether a table has just our columns, so that writing it again loses nothing."""
+    """Whether a table has just the columns that `table` writes."""
     return table.removeprefix(_BOM.encode()).splitlines()[:1] == [",".join(_HEADER).encode()]
 
 
