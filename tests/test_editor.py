@@ -158,6 +158,7 @@ def test_edits_outlast_a_stopped_server_and_never_overwrite_others(tab, source, 
     tab.wait_for("#saved", "Not saved")
     port = urllib.parse.urlsplit(client.address).port
     with serving(tmp_path / "in", tmp_path, port=port, token="new") as client:
+        client.studio.project.name_phases([*PHASES, "added"], [*PHASES, None])
         tab.open(f"{client.address}video0")
         tab.wait_for("#saved", "Saved")
     tab.press(RIGHT, "3")

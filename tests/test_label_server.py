@@ -4,7 +4,10 @@ import itertools
 import json
 import shlex
 import shutil
+import subprocess
 import zipfile
+from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -108,6 +111,49 @@ def test_edits_are_saved_where_train_finds_them_and_nothing_is_lost(folder, tmp_
         "a": ([(0, 5, 1), (5, 40, -1)], [[9, 2]]),
         "b": ([(0, 45, -1)], []),
     }
+
+
+def test_a_colleagues_table_is_copied_once_though_it_has_our_columns(folder, tmp_path):
+    (folder / "a.csv").write_bytes(brought := marks.table((marks.Mark(0, 30, "cut"),), 40))
+    for end in (10, 20):
+        with serving(folder, tmp_path, phases=PHASES) as client:
+            assert client.save(0, [(0, end, 0)])[0] == 200
+    assert [copy.read_bytes() for copy in folder.glob("*.original*")] == [brought]
+
+
+@pytest.mark.parametrize("archived", [False, True])
+def test_labels_are_read_back_whatever_the_video_is_called(source, tmp_path, archived):
+    (folder := tmp_path / "in").mkdir()
+    for name in ("a_scores", "b-phase", "c-tool", "readme"):
+        shutil.copy(source / "a.mp4", folder / f"{name}.mp4")
+    if archived:
+        folder = Path(shutil.make_archive(folder, "zip", folder))
+    with serving(folder, tmp_path, phases=PHASES) as client:
+        assert {client.save(index, [(0, 40, 1)])[0] for index in range(4)} == {200}
+    with serving(folder, tmp_path) as client:
+        assert len(client.studio.project.source.labels.annotations) == 4
+
+
+def test_training_carries_on_until_the_labels_change(folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(subprocess, "Popen", start := mock.Mock())
+
+    def train(client, status):
+        client.studio.final.train()
+        start.return_value.poll.return_value = status
+        workdir = start.call_args.args[0][-1].removeprefix(f"--workdir={tmp_path}/")
+        (tmp_path / workdir).mkdir(exist_ok=True)
+        return workdir
+
+    with serving(folder, tmp_path, phases=PHASES) as client:
+        client.save(1, [(0, 9, 0)])
+        assert train(client, 130) == "work/model1"
+    with serving(folder, tmp_path) as client:
+        assert train(client, 0) == "work/model1"
+        assert not client.get("overview")["model"]["outdated"]
+        client.save(1, [(0, 20, 0)])
+        assert client.get("overview")["model"]["outdated"]
+        assert train(client, 1) == "work/model2"
+        assert train(client, 0) == "work/model3"  # What `train` refused may be the folder.
 
 
 def test_a_source_that_cannot_be_written_keeps_its_labels_in_the_workdir(folder, tmp_path):

@@ -1,5 +1,6 @@
 """The ordinary `ssst train`, as a command to copy or to run at a click."""
 
+import hashlib
 import itertools
 import re
 import shlex
@@ -11,6 +12,7 @@ from typing import Any
 
 from ssst_jax.labelling.project import Project
 from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import write_text
 
 
 class FinalModel:
@@ -18,25 +20,29 @@ class FinalModel:
         """`flags` name the source, and how it is read."""
         self._project, self._flags = project, flags
         self._process: subprocess.Popen[bytes] | None = None
-        self._folder = self._free_folder()
+        self._folder, self._trained_on = project.workdir, ""
 
     @property
     def is_training(self) -> bool:
         return self._process is not None and self._process.poll() is None
 
     def command(self) -> str:
-        return shlex.join(["ssst", *self._arguments(self._free_folder())])
+        return shlex.join(["ssst", *self._arguments(), f"--workdir={self._next_folder()}"])
 
     def train(self) -> None:
         if not any(case.marks for case in self._project.cases):
             raise UserError("There is nothing to learn from yet. Label a video first.")
         if self.is_training:
             return
-        self._folder = self._free_folder()
+        self._folder, self._trained_on = self._next_folder(), self._inputs()
+        write_text(self._record(self._folder), self._trained_on)
+        command = [sys.executable, "-m", "ssst_jax", *self._arguments()]
         with self._log(self._folder).open("wb") as log:
-            command = [sys.executable, "-m", "ssst_jax", *self._arguments(self._folder)]
             self._process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                [*command, f"--workdir={self._folder}"],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
             )
 
     def stop(self) -> None:
@@ -52,21 +58,39 @@ class FinalModel:
         state = {None: "training", 0: "done"}.get(self._process.poll(), "failed")
         lines = re.findall(r"[^\r\n]+", self._log(self._folder).read_text(errors="replace"))
         facts = {"folder": shlex.quote(str(self._folder.absolute())), "line": "".join(lines[-1:])}
-        return {"command": command, "state": state, **facts}
+        outdated = self._trained_on != self._inputs()
+        return {"command": command, "state": state, "outdated": outdated, **facts}
 
-    def _arguments(self, folder: Path) -> list[str]:
+    def _arguments(self) -> list[str]:
         project, extra = self._project, []
         if any(case.file.overrides and case.file.path.exists() for case in project.cases):
             extra.append(f"--labels={project.elsewhere}")
         if project.phases and not any("," in name for name in project.phases):
             extra.append(f"--phases={','.join(project.phases)}")
         own = "train", "--recipe=dinov2", "--all_videos"
-        return [*own, *self._flags, *extra, f"--workdir={folder}"]
+        return [*own, *self._flags, *extra]
 
-    def _free_folder(self) -> Path:
-        """Each model has its own, since a workdir holds one set of labels."""
+    def _inputs(self) -> str:
+        """A checksum of the flags and of every recording's labels."""
+        labels = [(case.name, case.refresh().revision) for case in self._project.cases]
+        return hashlib.sha256(ascii((self._arguments(), labels)).encode()).hexdigest()
+
+    def _next_folder(self) -> Path:
+        """A new one for new labels, as `train` needs. For the same, a stopped run carries on."""
         folders = (self._project.workdir / f"model{number}" for number in itertools.count(1))
-        return next(f for f in folders if not f.exists() and not self._log(f).exists())
+        used = list(itertools.takewhile(Path.exists, folders))
+        if used and self._can_carry_on(used[-1]):
+            return used[-1]
+        return self._project.workdir / f"model{len(used) + 1}"
+
+    def _can_carry_on(self, folder: Path) -> bool:
+        refused = self._process and self._process.poll() == 1 and folder == self._folder
+        record = self._record(folder)
+        return not refused and record.exists() and record.read_text() == self._inputs()
+
+    @staticmethod
+    def _record(folder: Path) -> Path:
+        return folder.with_suffix(".sha256")
 
     @staticmethod
     def _log(folder: Path) -> Path:

@@ -17,7 +17,7 @@ function take(news) {
 function showProgress() {
   const total = counted(state.videos.length, "video");
   find("#progress").textContent =
-    state.ready < state.videos.length
+    state.ready < state.videos.filter(video => !video.fault).length
       ? `The model has read ${state.ready} of ${total}. You need not wait.`
       : total;
   find("#faults").textContent = state.faults.join(" ");
@@ -33,18 +33,19 @@ function showSuggestion() {
 }
 
 function showModel() {
-  const {state: stage, command, folder, line} = state.model,
-    outcome = find("#outcome");
+  const {state: stage, command, folder, line, outdated} = state.model,
+    outcome = find("#outcome"),
+    done = outdated ? "Done, but the labels have changed since. Train again to learn them." : "Done.";
   outcome.textContent =
     state.refusal ||
     {
       idle: "It learns from every video by the whole recipe, which takes far longer than a proposal.",
       training: `Training. ${line}`,
-      done: `Done. To use it: ssst predict --model ${folder} --out predictions/ VIDEO`,
+      done: `${done} To use it: ssst predict --model ${folder} --out predictions/ VIDEO`,
       failed: `It failed. ${line}`,
     }[stage];
   outcome.className =
-    state.refusal || stage === "failed" ? "warning" : stage === "done" ? "done" : "soft";
+    state.refusal || stage === "failed" ? "warning" : stage === "done" && !outdated ? "done" : "soft";
   find("#train").disabled = stage === "training";
   find("#command").textContent = command;
 }

@@ -24,6 +24,8 @@ export const dropDraft = () => withStorage(storage => storage.removeItem(key()))
 /** Makes any draft the labels, as one edit, and gives it. */
 export function restoreDraft() {
   const draft = withStorage(storage => JSON.parse(storage.getItem(key())));
-  if (`${draft?.phases}` === `${state.phases}`) commit(draft.labels, "Your earlier edits are back");
+  // Phases may have been added since.
+  const fits = draft?.phases.every((name, index) => name === state.phases[index]);
+  if (fits) commit(draft.labels, "Your earlier edits are back");
   return draft;
 }
