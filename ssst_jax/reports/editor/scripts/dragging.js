@@ -26,6 +26,8 @@ const boundaryUnder = event => under(event, boundaries(state.labels.segments));
 
 export function listenToPointer() {
   let press = null;
+  // Or Chromium takes a quick swipe for a fling, and the next tap only stops that.
+  timeline.addEventListener("touchmove", event => event.preventDefault(), {passive: false});
   timeline.onpointerdown = event => {
     if (event.button || !event.isPrimary) return;
     timeline.setPointerCapture(event.pointerId);
