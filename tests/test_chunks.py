@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
-from helpers import checkpoint
+from helpers import SCRIPTS, checkpoint, operation
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.recipes.registry import RECIPES
 from ssst_jax.temporal import chunks
 
@@ -37,10 +38,12 @@ def test_a_scan_carries_its_state_over_chunks_of_one_shape(length):
 
 
 @pytest.fixture(scope="module")
-def predictor_and_features(either, model, source):
+def predictor_and_features(either):
     saved = checkpoint(either)
     predictor = RECIPES[saved.record.recipe].predictor(saved.record, saved.params())
-    return predictor, model.embed(source / "c.mp4")
+    jpegs = list(operation("c", 2, SCRIPTS["c"]).jpegs())
+    features = FrozenEncoder.of(saved).load().each(jpegs)
+    return predictor, np.array(list(map(predictor.inputs, features, jpegs)))
 
 
 @settings(max_examples=8)

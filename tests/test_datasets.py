@@ -48,7 +48,7 @@ def test_labels_kept_apart_replace_the_sources_own(prepared, source, tmp_path):
     found = {op.name: set(op.labels) for op in prepared(source, labels=apart).operations}
     assert (found["a"], len(found["b"]), len(found["unlabelled"] - {-1})) == ({-1}, 3, 1)
     (apart / "d.csv").touch()
-    with pytest.raises(UserError, match=r"d\.csv: no recording has its name"):
+    with pytest.raises(UserError, match=r"d\.csv: no recording is named d"):
         prepared(source, labels=apart)
 
 

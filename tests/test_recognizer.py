@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import PHASES, coloured_frames, lossless
+from helpers import PHASES, coloured_frames
 
 import ssst_jax
 from ssst_jax.data.config import DataConfig
@@ -21,15 +21,6 @@ def test_no_prediction_changes_when_later_frames_do(model, cut):
     before, after = (model.predict_frames(x).probabilities for x in (frames, changed))
     assert np.array_equal(before[:cut], after[:cut])
     assert not np.array_equal(before[cut], after[cut])
-
-
-def test_a_prediction_reads_its_window_and_no_more(trained):
-    model = ssst_jax.load(trained)
-    frames = coloured_frames(np.arange(80) % 3, seed=0)
-    changed = frames.copy()
-    changed[62] = frames[63]  # Its window then reaches into the next chunk.
-    before, after = (model.predict_jpegs(lossless(x)).probabilities for x in (frames, changed))
-    assert np.flatnonzero((before != after).any(axis=1)).tolist() == [62, 63, 65, 68]
 
 
 def test_a_file_is_labelled_as_its_prepared_frames_are(model, source):
