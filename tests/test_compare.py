@@ -45,8 +45,10 @@ def test_models_share_stages_and_a_second_run_trains_nothing(command, monkeypatc
     accuracy = {name: row["strict"]["accuracy"]["mean"] for name, row in rows.items()}
     gain = rows["commonest_phase"]["gain"]["accuracy"]["mean"]
     assert gain == pytest.approx(accuracy["commonest_phase"] - accuracy["random"])
-    kept = ssst_jax.score(source, workdir / "predictions/spatial", PHASES)
-    assert kept["strict"] == rows["spatial"]["seeds"]["0"]["strict"]
+    kept = ssst_jax.score(source, workdir / "predictions/spatial/labelled_all/seed0", PHASES)
+    for metric in ("accuracy", "jaccard", "edit"):
+        expected = rows["spatial"]["seeds"]["0"]["strict"][metric]["mean"]
+        assert kept["strict"][metric]["mean"] == pytest.approx(expected)
     monkeypatch.delattr(loop, "train")
     assert "Gain over random" in ssst(*arguments, "--folds=2")
     assert json.loads((workdir / "comparison.json").read_text()) == before

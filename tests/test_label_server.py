@@ -236,7 +236,7 @@ def test_it_learns_proposes_and_hands_over_to_train(source, tmp_path, ssst):
             return np.reshape(percents, (-1, 3)).argmax(axis=1)
 
         eventually(lambda: client.get("overview")["ready"] == 4)
-        assert "not a readable video" in client.get("videos/2")["fault"]
+        assert "not a readable video" in eventually(lambda: client.get("videos/2")["fault"])
         client.save(0, runs(phase_ids(SCRIPTS["a"])))
         client.save(1, runs(phase_ids(SCRIPTS["b"])), accepted=True)
         accuracy = eventually(lambda: client.get("overview")["accuracy"])

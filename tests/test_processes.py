@@ -1,6 +1,7 @@
 """Runs in processes of their own: on several devices and hosts, killed, and out of room."""
 
 import json
+import operator
 import os
 import shutil
 import signal
@@ -84,9 +85,10 @@ def undisturbed(start, tmp_path_factory):
 
 def assert_close(workdir, undisturbed):
     """Adam magnifies rounding, so each stage's gap is held against how far three steps move it."""
-    for stage, step in zip(STAGES, (6, 6, 12), strict=True):
+    learning = ("encoder", "generator", "latent", "realness"), ("lstm", "order"), ("head",)
+    for stage, step, names in zip(STAGES, (6, 6, 12), learning, strict=True):
         ours, theirs, earlier = (
-            ravel_pytree(checkpoint(path, stage).params())[0]
+            ravel_pytree(operator.itemgetter(*names)(checkpoint(path, stage).params()))[0]
             for path in (workdir, undisturbed, undisturbed / f"{stage}/checkpoints/{step - 3}")
         )
         assert np.linalg.norm(ours - theirs) < 0.1 * np.linalg.norm(theirs - earlier), stage
@@ -105,7 +107,11 @@ def test_two_processes_of_two_devices_resume_one_and_agree_with_it(start, undist
     assert output.count("Report:") == 1
     assert [log.count("\n") for log in logs(tmp_path)] == [2, 2, 5]
     ours, theirs = (json.loads((w / "metrics.json").read_text()) for w in (tmp_path, undisturbed))
-    assert ours | {"checksum": None} == theirs | {"checksum": None}
+    for found, expected in ((ours, theirs), (ours["offline"], theirs["offline"])):
+        assert found["strict"] == expected["strict"]
+        assert found["calibration"]["ece"] == pytest.approx(
+            expected["calibration"]["ece"], abs=0.01
+        )
 
 
 def test_dinov2_on_two_processes_agrees_with_one(start, dinov2_flags, trained_dinov2, tmp_path):

@@ -114,7 +114,7 @@ def test_a_run_that_tuned_in_place_trains_no_further_and_loses_nothing(ssst, rel
 def test_a_comparison_grows_from_its_prepared_data_and_cached_features(ssst, release, monkeypatch):
     monkeypatch.delattr("ssst_jax.encoders.runner.Runner.each")
     command = release["commands"]["comparison"].replace("--source=source", "").split()
-    ssst(*command, "--workdir=comparison", "--models=no_memory,dinov2")
+    ssst(*command, "--workdir=comparison", "--models=no_memory,dinov2", "--notcn")
     added = params("comparison/fold1/seed0/labelled_all/dinov2")
     assert same(added["ranker"], params(release["models"]["comparison"])["ranker"])
 

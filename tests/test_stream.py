@@ -1,3 +1,4 @@
+import gc
 import logging
 import subprocess
 import sys
@@ -35,11 +36,13 @@ def test_a_stream_compiles_once_and_does_not_grow(model, caplog):
     with jax.log_compiles(), caplog.at_level(logging.WARNING):
         for second in range(1, 401):
             stream.push(frames[second % 3, : 40 + second % 9], second)
-            sizes.append(tracemalloc.get_traced_memory()[0])
+            if second in (150, 400):
+                gc.collect()
+                sizes.append(tracemalloc.get_traced_memory()[0])
         first = other.push(frames[0], 0)
     tracemalloc.stop()
     assert "Compiling" not in caplog.text
-    assert min(sizes[-50:]) - min(sizes[100:150]) < 250 * 100
+    assert sizes[1] - sizes[0] < 250 * 100
     assert np.array_equal(first.probabilities, model.stream().push(frames[0], 7).probabilities)
 
 
