@@ -10,7 +10,7 @@ from ssst_jax.training import loop
 
 
 def test_rows_with_a_frozen_encoder_do_not_share_the_tuned_one():
-    rows = DINOV2.ablations(Dinov2Config(trainable="all")).values()
+    rows = DINOV2.ablations(Dinov2Config()).values()
     tuned, frozen = (
         {row.pretraining["encoder"] for row in rows if ("trainable" in row.settings) == own}
         for own in (False, True)

@@ -28,7 +28,7 @@ def define(values: flags.FlagValues) -> None:
             f"For {name}: {', '.join(recipe.ablations(recipe.config()))}."
             for name, recipe in registry.RECIPES.items()
         )
-        flags.DEFINE_list("models", [], f"By default, the first four. {' '.join(choices)}", group)
+        flags.DEFINE_list("models", [], f"By default, the main ones. {' '.join(choices)}", group)
     training_flags.define_shared(values)
 
 

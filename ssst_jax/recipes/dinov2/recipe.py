@@ -24,7 +24,7 @@ class Dinov2Recipe(Recipe):
     )
 
     def ablations(self, config: Dinov2Config) -> dict[str, Ablation]:
-        return TUNED if config.trainable == "all" else FROZEN
+        return TUNED if config.trainable in ("all", None) else FROZEN
 
     def planner(self) -> type["Planner"]:
         from ssst_jax.recipes.dinov2.planner import Dinov2Planner
