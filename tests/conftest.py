@@ -10,6 +10,8 @@ from helpers import SCRIPTS, SMALL, write_dinov2, write_operation
 
 import ssst_jax
 from ssst_jax.cli.main import run
+from ssst_jax.data.config import DataConfig
+from ssst_jax.workflows.prepare import prepare
 
 pytest_plugins = ["browser_helpers", "build_helpers"]
 
@@ -96,3 +98,16 @@ def ssst(capsys):
         return output.err if fails else output.out
 
     return call
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def prepared(folder, tmp_path):
+    return lambda source=folder, **more: prepare(
+        DataConfig(source, data_dir=tmp_path / "d", **more)
+    )

@@ -28,19 +28,6 @@ def source(tmp_path_factory):
     return folder
 
 
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "in").mkdir()
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def prepared(folder, tmp_path):
-    return lambda source=folder, **more: prepare(
-        DataConfig(source, data_dir=tmp_path / "d", **more)
-    )
-
-
 def test_labels_kept_apart_replace_the_sources_own(prepared, source, tmp_path):
     (apart := tmp_path / "labels").mkdir()
     (apart / "a.csv").touch()

@@ -14,24 +14,9 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from ssst_jax.data import groups
-from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.formats import multibypass
 from ssst_jax.labels.phases import CHOLEC80
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.workflows.prepare import prepare
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "in").mkdir()
-    return tmp_path / "in"
-
-
-@pytest.fixture
-def prepared(folder, tmp_path):
-    return lambda source=folder, **more: prepare(
-        DataConfig(source, data_dir=tmp_path / "d", **more)
-    )
 
 
 def write(path, text):

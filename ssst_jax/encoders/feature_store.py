@@ -74,14 +74,14 @@ def _features(
     bar.total -= sum(len(op.labels) for i, op in enumerate(operations) if i not in ours)
     if not missing:
         return cast(list[np.ndarray], cached)
-    runner, todo = frozen.load(), [operations[index] for index in missing]
+    runner, uncached = frozen.load(), [operations[index] for index in missing]
     if frozen.trunk:
-        bar.total += sum(len(operation.labels) for operation in todo)
-        encoded = list(map(runner.each_from_trunk, _features(frozen.trunk, todo, keys, bar)))
+        bar.total += sum(len(operation.labels) for operation in uncached)
+        encoded = list(map(runner.each_from_trunk, _features(frozen.trunk, uncached, keys, bar)))
     elif keys:
-        encoded = [runner.each_augmented(op.jpegs(), keys[op]) for op in todo]
+        encoded = [runner.each_augmented(op.jpegs(), keys[op]) for op in uncached]
     else:
-        encoded = [runner.each(op.jpegs()) for op in todo]
+        encoded = [runner.each(op.jpegs()) for op in uncached]
     own = {index: _collected(encoded[missing.index(index)], bar) for index in ours}
     made = collections.ChainMap(*processes.gather(own))
     for index in missing:
