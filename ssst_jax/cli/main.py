@@ -15,6 +15,7 @@ COMMANDS = (
     "demo",
     "label",
     "prepare",
+    "features",
     "train",
     "evaluate",
     "compare",

@@ -93,7 +93,11 @@ def holdout(operations: Sequence[Operation], test_videos: Sequence[str] = ()) ->
 
 def everything(operations: Sequence[Operation]) -> Split:
     """Trains on every operation, whatever its split, and leaves none to score."""
-    return Split(tuple(_grouping(operations, fingerprints.copies(operations))), ())
+    return Split(tuple(with_copies_grouped(operations)), ())
+
+
+def with_copies_grouped(operations: Sequence[Operation]) -> list[Operation]:
+    return _grouping(operations, fingerprints.copies(operations))
 
 
 def folds(

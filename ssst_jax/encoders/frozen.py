@@ -38,6 +38,23 @@ class FrozenEncoder:
         precision = resolve(precision or checkpoint.record.precision)
         return cls(encoder, read_params, precision, holder.checksums["params"])
 
+    @classmethod
+    def pretrained(cls, name: str, precision: str) -> "FrozenEncoder":
+        """As `--encoder` names it. It shares cached features with the models that hold it."""
+        encoder, params = registry.load_pretrained(name)
+        return cls(encoder, lambda: params, resolve(precision), _checksum(params))
+
+    def untuned(self) -> "FrozenEncoder":
+        """Without any branches, whose outputs have learned from labels."""
+        encoder = self.encoder.trunk.base if isinstance(self.encoder, TunedEncoder) else self.encoder
+        params = without_branches(self.read_params())
+        checksum = None if self.checksum is None else _checksum(params)
+        return FrozenEncoder(encoder, lambda: params, self.precision, checksum)
+
+    def own_checksum(self) -> int:
+        """Of the encoder's parameters alone, whatever else their checkpoint holds."""
+        return _checksum(self.read_params())
+
     @functools.cached_property
     def trunk(self) -> "FrozenEncoder | None":
         """The part of a tuned encoder that no tuning changes."""
@@ -55,3 +72,9 @@ class FrozenEncoder:
             params = params or self.read_params()
             self._runner = Runner(self.encoder, params, self.precision, decode_frame)
         return self._runner
+
+
+def _checksum(params: Params) -> int:
+    from ssst_jax.store import arrays  # Orbax is slow to import.
+
+    return arrays.checksums({"encoder": params})["encoder"]

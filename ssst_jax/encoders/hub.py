@@ -4,6 +4,7 @@ from pathlib import Path
 
 from ssst_jax.runtime.errors import UserError
 
+DEFAULT = "facebook/dinov2-small"
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 REMEDY = "Give facebook/dinov2-small, -base or -large, or a folder that holds such a model."
 

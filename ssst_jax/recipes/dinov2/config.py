@@ -3,6 +3,7 @@
 import dataclasses
 from typing import ClassVar
 
+from ssst_jax.encoders import hub
 from ssst_jax.recipes.config import TrainConfig, setting
 
 
@@ -11,7 +12,7 @@ class Dinov2Config(TrainConfig):
     recipe: ClassVar[str] = "dinov2"
 
     encoder: str = setting(
-        "facebook/dinov2-small", "A Hugging Face name, or a folder.", architecture=True
+        hub.DEFAULT, "A Hugging Face name, or a folder.", architecture=True
     )
     encoder_layers: int = setting(
         4, "Layers whose class tokens are features.", 1, 4, architecture=True

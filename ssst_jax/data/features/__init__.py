@@ -1,0 +1,1 @@
+"""Recordings that are given as features, with no video: an `.npz` file for each."""

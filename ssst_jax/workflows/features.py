@@ -1,0 +1,51 @@
+"""Writes each recording's features, with its times and labels."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Iterator
+
+from etils import epath
+
+from ssst_jax.data import splits
+from ssst_jax.data.config import DataConfig
+from ssst_jax.data.features import writing
+from ssst_jax.encoders import registry
+from ssst_jax.encoders.feature_store import features_of
+from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.runtime.outputs import OutputFolder
+from ssst_jax.store.workdir import find_checkpoint
+from ssst_jax.workflows.prepare import prepare
+
+
+def write_features(
+    source: DataConfig,
+    out: epath.Path,
+    encoder: str | epath.Path,
+    precision: str | None = None,
+) -> Iterator[epath.Path]:
+    """Yields each file as it is written. `encoder` is a pre-trained one's name, or a model's path."""
+    if isinstance(encoder, str):
+        frozen = FrozenEncoder.pretrained(encoder, precision or "auto")
+    else:
+        checkpoint = find_checkpoint(encoder)
+        frozen = FrozenEncoder.of(checkpoint, precision).untuned()
+        source = dataclasses.replace(source, fps=source.fps or checkpoint.record.task.fps)
+    data, folder = prepare(source, as_default=False), OutputFolder(out)
+    operations = splits.with_copies_grouped(data.operations)  # Only frames show re-encoded ones.
+    names = [f"{operation.name}{writing.SUFFIX}" for operation in operations]
+    for name in names:
+        folder.check_replaceable(name)
+    identity = _identity(frozen)
+    rows = features_of(frozen, operations)
+    for name, operation, features in zip(names, operations, rows, strict=True):
+        with folder.replacing(name) as unfinished, unfinished.open("wb") as file:
+            writing.write(file, operation, data.task, features, identity)
+        yield folder.path / name
+
+
+def _identity(frozen: FrozenEncoder) -> str:
+    """Equal for encoders whose features may be mixed, whatever their paths or precisions."""
+    constants = registry.to_json(frozen.encoder)
+    digest = hashlib.sha256(json.dumps([constants, frozen.own_checksum()]).encode())
+    return f"{constants['kind']} {digest.hexdigest()[:8]}"
