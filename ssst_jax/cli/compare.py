@@ -33,14 +33,14 @@ def define(values: flags.FlagValues) -> None:
 
 
 def run(values: flags.FlagValues) -> None:
-    workdir = options.required(values, "workdir")
-    config = registry.configure(training_flags.given_settings(values))
+    workdir, source = options.required(values, "workdir"), options.data_config(values)
+    config = registry.configure(training_flags.given_settings(values), bool(source.features))
     registry.recipe_named(config.recipe).chosen(config, values.models)  # Before any decoding.
     from ssst_jax.runtime.processes import is_lead
     from ssst_jax.store.workdir import Workdir
     from ssst_jax.training import hosts
     from ssst_jax.workflows.compare import CompareConfig, compare
-    from ssst_jax.workflows.prepare import prepare
+    from ssst_jax.workflows.prepare import open_data
 
     plan = CompareConfig(
         models=tuple(values.models),
@@ -48,7 +48,7 @@ def run(values: flags.FlagValues) -> None:
         folds=values.folds,
         labelled=options.integers(values, "labelled"),
     )
-    cluster, data = training_flags.cluster_config(values), prepare(options.data_config(values))
+    cluster, data = training_flags.cluster_config(values), open_data(source)
     with hosts.joined(cluster):
         outcome = compare(Workdir(workdir), data, config, plan, values.test_videos, values.group_by)
     if is_lead():

@@ -12,6 +12,7 @@ def define(values: flags.FlagValues) -> None:
     options.define_path(values, "out", text, bucket=True)
     flags.DEFINE_bool("show_frames", False, "Puts patients' frames in the report.", values)
     options.define_data(values, fps=False)
+    options.define_features(values)
     options.define_test_videos(values, "the other data's test split, or else all of it")
     options.define_group_by(values)
 

@@ -105,10 +105,16 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
     define_path(values, "labels", text)
 
 
+def define_features(values: flags.FlagValues) -> None:
+    text = "A folder of features, <name>.npz, in place of --source. See `ssst features`."
+    define_path(values, "features", text)
+
+
 def data_config(values: flags.FlagValues) -> DataConfig:
     fps = getattr(values, "fps", None)
     labels = phases(values), values.label_fps, values.image_fps, values.tier, values.labels
-    return DataConfig(values.source, values.dataset, values.data_dir, fps, *labels)
+    features = getattr(values, "features", None)
+    return DataConfig(values.source, values.dataset, values.data_dir, fps, *labels, features)
 
 
 def define_test_videos(values: flags.FlagValues, default: str) -> None:

@@ -20,3 +20,4 @@ class DataConfig:
     image_fps: float | None = None
     tier: str | None = None
     labels: Path | None = None  # A folder of label files, in place of the source's.
+    features: Path | None = None  # A folder of features, in place of any video.

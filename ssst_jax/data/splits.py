@@ -12,6 +12,7 @@ import numpy as np
 
 from ssst_jax.data import groups
 from ssst_jax.data.copies import fingerprints
+from ssst_jax.data.features import writing
 from ssst_jax.data.operation import Operation, Task
 from ssst_jax.data.sources.listing import VIDEO_SUFFIXES
 from ssst_jax.labels import spelling
@@ -61,10 +62,10 @@ class Split:
 
 
 def named(operations: Sequence[Operation], names: Sequence[str]) -> tuple[Operation, ...]:
-    """The operations that `--test_videos` names, with or without a video's suffix."""
+    """The operations that `--test_videos` names, with or without a file's suffix."""
     known = {
         f"{operation.name}{suffix}".casefold(): operation
-        for suffix in (*VIDEO_SUFFIXES, "")
+        for suffix in (*VIDEO_SUFFIXES, writing.SUFFIX, "")
         for operation in operations
     }
     if unknown := [name for name in names if name.casefold() not in known]:
@@ -187,7 +188,8 @@ def _grouping(
 
 
 def _leak(held_out: Operation, trained: Operation) -> UserError:
-    what = "has the same frames" if held_out.digest == trained.digest else "shows the same footage"
+    samples = "features" if held_out.features else "frames"
+    what = f"has the same {samples}" if held_out.digest == trained.digest else "shows the same footage"
     return UserError(
         f"The held-out video {held_out.name} {what} as the training video {trained.name}. "
         "Remove one of the copies."

@@ -67,6 +67,9 @@ def _features(
     frozen: FrozenEncoder, operations: Sequence[Operation], keys: Keys, bar: tqdm
 ) -> list[np.ndarray]:
     """Takes them from the cache, or else encodes one operation per process."""
+    if given := [operation.features() for operation in operations if operation.features]:
+        bar.update(sum(map(len, given)))
+        return given
     paths = [None if keys else feature_cache.path_of(frozen, op) for op in operations]
     cached = [feature_cache.read(path) if path else None for path in paths]
     missing = [index for index, rows in enumerate(cached) if rows is None]

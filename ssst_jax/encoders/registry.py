@@ -15,6 +15,7 @@ from ssst_jax.runtime.types import Params
 ENCODERS = {
     "gan": "ssst_jax.encoders.gan:GanEncoder",
     "dinov2": "ssst_jax.encoders.dinov2:Dinov2Encoder",
+    "given": "ssst_jax.encoders.given:GivenFeatures",
     "trunk": "ssst_jax.encoders.tuned:Trunk",
     "tuned": "ssst_jax.encoders.tuned:TunedEncoder",
 }

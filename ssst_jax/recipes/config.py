@@ -1,6 +1,7 @@
 """What every recipe's config has. Each field of a config is also a flag of the same name."""
 
 import dataclasses
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from ssst_jax.runtime.errors import UserError
@@ -54,6 +55,11 @@ class TrainConfig:
         """The settings that later stages, and adapted models, must keep."""
         fields = dataclasses.fields(cls)
         return ["recipe", *(field.name for field in fields if field.metadata["architecture"])]
+
+    @classmethod
+    def for_features(cls, given: Mapping[str, Any]) -> dict[str, Any] | None:
+        """The settings with which it learns from features alone, or None if it needs frames."""
+        return None
 
     def given_steps(self, stage: str) -> int | None:
         """None leaves the count to the amount of data."""

@@ -19,10 +19,11 @@ def recipe_named(name: str) -> Recipe:
     return RECIPES[name]
 
 
-def configure(given: Mapping[str, Any]) -> TrainConfig:
+def configure(given: Mapping[str, Any], on_features: bool = False) -> TrainConfig:
     """The config for flat settings, among them any `recipe`."""
     from ssst_jax.runtime.progress import note  # Too slow to import for --help.
 
+    given = _for_features(given) if on_features else given
     kind = recipe_named(given.get("recipe", DEFAULT)).config
     for name in (name for name in given if name not in ("recipe", *kind.names())):
         owners = [other for other, recipe in RECIPES.items() if name in recipe.config.names()]
@@ -35,6 +36,14 @@ def configure(given: Mapping[str, Any]) -> TrainConfig:
     if "recipe" not in given:
         note("Using the paper's recipe. For your own videos, --recipe=dinov2 is far more accurate.")
     return config
+
+
+def _for_features(given: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The default recipe is then the first that needs no frames."""
+    for name in [given["recipe"]] if "recipe" in given else RECIPES:
+        if (settings := recipe_named(name).config.for_features(given)) is not None:
+            return settings | {"recipe": name}
+    raise UserError(f"--recipe={name} learns from video, and --features has none. Leave it out.")
 
 
 def stage_names() -> list[str]:

@@ -92,7 +92,7 @@ class Trainer:
         started = time.monotonic()
         record = _keeping(record, saved, "constants", "encoder")
         plan = self._planner.plan(record, parent, resolve(config.precision))
-        if name == CLASSIFIER and "familiarity" not in plan.inherited:
+        if name == CLASSIFIER and "familiarity" not in plan.inherited and self.task.has_frames:
             plan.inherited["familiarity"] = self._familiarity
         record = dataclasses.replace(record, encoder=encoders.to_json(plan.encoder))
         self._train(plan, _keeping(record, saved, "encoder"), config, folder, saved)

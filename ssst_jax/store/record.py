@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from ssst_jax.data import groups
 from ssst_jax.data.copies import fingerprints
-from ssst_jax.data.operation import Operation, Task
+from ssst_jax.data.operation import FeatureTask, Operation, Task
 from ssst_jax.video.preprocess import Preprocessing
 
 
@@ -48,7 +48,7 @@ class Record:
             "preprocessing": Preprocessing.from_json(task["preprocessing"]),
         }
         nested: dict[str, Any] = {
-            "task": Task(**task),
+            "task": (FeatureTask if "feature_size" in task else Task)(**task),
             "encoder_source": source and EncoderSource(**source),
             **{key: fields[key] and cls.from_json(fields[key]) for key in ("parent", "origin")},
         }

@@ -9,7 +9,7 @@ from etils import epath
 
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.splits import Split
-from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.errors import UserError, some
 
 FORMAT_VERSION = 2
 
@@ -54,4 +54,6 @@ class Run:
     def split(self, operations: Sequence[Operation]) -> Split:
         by_name = {operation.name: operation for operation in operations}
         parts = (self.train, self.test, self.validation)
+        if gone := some(name for part in parts for name in part if name not in by_name):
+            raise UserError(f"{self.data_folder} no longer holds {gone}. Put them back.")
         return Split(*(tuple(by_name[name] for name in part) for part in parts))

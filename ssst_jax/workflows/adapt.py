@@ -7,7 +7,7 @@ from typing import Any
 from etils import epath
 
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.operation import Operation
+from ssst_jax.data.operation import DataSet, Operation
 from ssst_jax.data.splits import Split
 from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.runtime.errors import UserError, some
@@ -22,6 +22,7 @@ def adapted(
 ) -> tuple[dict[str, Any], DataConfig]:
     """Takes the model's architecture and sampling rate. Settings that were `given` must agree."""
     record = find_checkpoint(model).record
+    record.task.check_given(features=bool(data.features))
     kept = {
         name: record.settings[name] for name in recipe_named(record.recipe).config.architecture()
     }
@@ -30,17 +31,18 @@ def adapted(
             raise UserError(f"{model} has --{name}={value}. Leave that flag out.")
     if data.fps is not None:
         _check_rate(model, record, data.fps)
-    fps = record.task.fps if data.source and data.fps is None else data.fps
+    fps = record.task.fps if (data.source or data.features) and data.fps is None else data.fps
     return {**given, **kept}, dataclasses.replace(data, fps=fps)
 
 
 def origin_of(
-    model: epath.Path, workdir: Workdir, operations: Sequence[Operation], split: Split, fps: float
+    model: epath.Path, workdir: Workdir, operations: Sequence[Operation], split: Split, data: DataSet
 ) -> Checkpoint:
     origin = find_checkpoint(model)
     if resolved(workdir.path) == (resolved(model) if origin.exported else Workdir.of(origin).path):
         raise UserError(f"{workdir} is the model to adapt. Choose another --workdir.")
-    _check_rate(model, origin.record, fps)
+    origin.record.task.check_takes(data.task, str(data.folder))
+    _check_rate(model, origin.record, data.task.fps)
     held_out = {operation.name for operation in split.test + split.validation}
     if seen := [op.name for op in origin.record.trained_on(operations) if op.name in held_out]:
         raise UserError(

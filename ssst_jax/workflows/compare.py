@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 from ssst_jax.data import groups, splits
-from ssst_jax.data.builds.prepared import PreparedData
+from ssst_jax.data.operation import DataSet
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, predict_all
 from ssst_jax.recipes.config import TrainConfig
@@ -43,7 +43,7 @@ class CompareConfig:
 
 def compare(
     workdir: Workdir,
-    data: PreparedData,
+    data: DataSet,
     config: TrainConfig,
     plan: CompareConfig,
     test_videos: Sequence[str] = (),

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 from etils import epath
@@ -9,7 +10,8 @@ from etils import epath
 from ssst_jax.data import groups, splits
 from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.operation import Operation, Task
+from ssst_jax.data.features.folder import FeatureFolder
+from ssst_jax.data.operation import DataSet, Operation, Task
 from ssst_jax.labels.phases import UNLABELLED, Phases, matches
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, phase_counts, predict_all
@@ -27,7 +29,7 @@ from ssst_jax.store.stage_folder import StageFolder
 from ssst_jax.store.workdir import Workdir, find_checkpoint
 from ssst_jax.workflows import kept_predictions
 from ssst_jax.workflows.outcome import Outcome
-from ssst_jax.workflows.prepare import prepare
+from ssst_jax.workflows.prepare import open_data
 
 
 def evaluate(
@@ -40,14 +42,22 @@ def evaluate(
 ) -> Outcome:
     """Scores a model on its own test videos, or on `other` data."""
     checkpoint = find_checkpoint(model)
-    workdir = Workdir.of(checkpoint)
+    workdir, task = Workdir.of(checkpoint), checkpoint.record.task
+    if show_frames and not task.has_frames:
+        raise UserError(f"{model} was trained on features, so it has no frames to show.")
+    flag = "--source" if task.has_frames else "--features"
     if other:
         return _evaluate_other(checkpoint, other, test_videos, out, show_frames, group_by)
     if test_videos:
-        raise UserError("--test_videos chooses among other data. Give --source with it.")
+        raise UserError(f"--test_videos chooses among other data. Give {flag} with it.")
     if checkpoint.exported or not (run := workdir.read_run()).test:
-        raise UserError(f"{model}: it has no test videos of its own. Give some with --source.")
-    data = PreparedData(run.data_folder)
+        raise UserError(f"{model}: it has no test videos of its own. Give some with {flag}.")
+    data: DataSet
+    if task.has_frames:
+        data = PreparedData(run.data_folder)
+    else:
+        data = FeatureFolder(Path(run.data_folder), task.phases, task.fps)
+        task.check_takes(data.task, run.data_folder)
     operations = data.operations
     if group_by or not run.kept_groups_apart:
         operations = groups.assign(operations, group_by)
@@ -58,7 +68,7 @@ def evaluate(
     if not record.train.items() <= trained_on.items() or data.task.phases != record.task.phases:
         raise UserError(
             f"{workdir}: its classifier was trained on other videos or phases than its last run "
-            "used. Train the classifier again, or give --source."
+            f"used. Train the classifier again, or give {flag}."
         )
     splits.check_apart(split)
     return report(checkpoint, split, run.notices, _results_folder(checkpoint, out), show_frames)
@@ -86,7 +96,9 @@ def _evaluate_other(
     record = checkpoint.record
     if checkpoint.exported and not out:
         raise UserError("An exported model has no workdir for the results. Give --out.")
-    data = prepare(dataclasses.replace(config, fps=record.task.fps), as_default=False)
+    record.task.check_given(features=bool(config.features))
+    data = open_data(dataclasses.replace(config, fps=record.task.fps), as_default=False)
+    record.task.check_takes(data.task, str(data.folder))
     operations = groups.assign(data.operations, group_by)
     labelled = [operation for operation in operations if operation.labelled]
     given = [operation for operation in labelled if operation.split == "test"]
@@ -109,7 +121,8 @@ def _evaluate_other(
     if names := some(op.name for op in operations if op.points and not op.labelled):
         notices.append(f"Left out, because points are never scored against: {names}.")
     test = tuple(_relabelled(operation, data.task, record.task) for operation in unseen)
-    name = f"{resolved(config.source or data.folder).stem}_{data.folder.parent.name}"
+    build = data.folder.parent.name if data.task.has_frames else "features"
+    name = f"{resolved(config.source or data.folder).stem}_{build}"
     results = _results_folder(checkpoint, out, name)
     return report(checkpoint, splits.Split((), test), notices, results, show_frames)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from etils import epath
 
 from ssst_jax.data import groups, splits
-from ssst_jax.data.builds.prepared import PreparedData
+from ssst_jax.data.operation import DataSet
 from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.registry import own_stage, recipe_named
 from ssst_jax.recipes.trainer import Trainer
@@ -23,7 +23,7 @@ from ssst_jax.workflows.outcome import Outcome
 
 def train(
     workdir: Workdir,
-    data: PreparedData,
+    data: DataSet,
     config: TrainConfig,
     test_videos: Sequence[str] | None = (),
     stage: str | None = None,
@@ -41,7 +41,7 @@ def train(
         if test_videos is None
         else splits.holdout(operations, test_videos)
     )
-    origin = origin_of(init_from, workdir, operations, split, data.task.fps) if init_from else None
+    origin = origin_of(init_from, workdir, operations, split, data) if init_from else None
     stages = recipe.adapted_stages if origin else recipe.stages
     names = (own_stage(recipe, stage),) if stage else stages
     if names[0] not in stages:

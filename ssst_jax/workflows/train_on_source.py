@@ -70,16 +70,16 @@ def train_on_source(
         from ssst_jax.workflows.adapt import adapted
 
         settings, source = adapted(init_from, settings, source)
-    config = registry.configure(settings)  # Before the slow imports.
+    config = registry.configure(settings, bool(source.features))  # Before the slow imports.
     from ssst_jax.data.sources import label_folder
     from ssst_jax.store.workdir import Workdir
     from ssst_jax.training import hosts
-    from ssst_jax.workflows.prepare import prepare
+    from ssst_jax.workflows.prepare import open_data
     from ssst_jax.workflows.train import train
 
     if source.source and not source.labels:
         source = dataclasses.replace(source, labels=label_folder.saved_in(workdir))
-    data = prepare(source)
+    data = open_data(source)
     with hosts.joined(cluster):
         return train(Workdir(workdir), data, config, test_videos, stage, (), init_from, group_by)
 

@@ -5,9 +5,11 @@ depend on everything here: with any change, raise `VERSION`.
 """
 
 import io
+import math
 from collections.abc import Iterable
 
 import numpy as np
+import xxhash
 from PIL import Image
 
 VERSION = 2
@@ -21,6 +23,7 @@ _FLAT = 2  # Grey levels within which a line of pixels is a border.
 _CONTRAST_FLOOR = 8  # Grey levels. Keeps a blank frame's noise from being amplified.
 _STILL, _LARGE = 0.01, 0.1  # Changes, in standard deviations of the picture.
 _CHUNK = 1024
+_HASHED_VALUES = 64
 
 
 def describe(jpegs: Iterable[bytes]) -> np.ndarray:
@@ -36,6 +39,22 @@ def describe(jpegs: Iterable[bytes]) -> np.ndarray:
     for first in range(0, len(pictures), _CHUNK):
         chunk = padded[first : first + _CHUNK + len(_KERNEL) - 1]
         described["change"][first : first + _CHUNK] = _changes(chunk)
+    return described
+
+
+def describe_features(features: np.ndarray) -> np.ndarray:
+    """The same for samples that have no picture, [T, D].
+
+    Nothing says how near two samples are. So a change is a hash of the values before and after it,
+    in float16, which tells a copy that is trimmed, or saved in another precision.
+    """
+    with np.errstate(over="ignore"):
+        rows = features[:, :: math.ceil(features.shape[1] / _HASHED_VALUES)].astype(np.float16)
+    described = np.zeros(len(rows), SAMPLE)
+    moving = np.flatnonzero((rows[1:] != rows[:-1]).any(axis=1))
+    hashes = b"".join(xxhash.xxh3_64_digest(rows[at : at + 2].tobytes()) for at in moving)
+    bits = np.unpackbits(np.frombuffer(hashes, np.uint8)).reshape(-1, FREQUENCIES)
+    described["change"][moving] = np.where(bits, 1, -1)
     return described
 
 

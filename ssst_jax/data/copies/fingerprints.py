@@ -81,9 +81,16 @@ def _counted(operations: Sequence[Operation]) -> Iterator[Operation]:
 
 
 def _changes(operation: Operation) -> np.ndarray:
+    if operation.features:
+        return _of_features(operation.features)
     return _cached(
         operation.jpegs, operation.digest, len(operation.labels), operation.feature_cache
     )
+
+
+@functools.lru_cache(1024)
+def _of_features(features: Callable[[], np.ndarray]) -> np.ndarray:
+    return changes.describe_features(features())
 
 
 @functools.lru_cache(1024)  # Every stage of every fold asks, and the folder may be read-only.

@@ -1,10 +1,12 @@
 """The recipe's settings."""
 
 import dataclasses
-from typing import ClassVar
+from collections.abc import Mapping
+from typing import Any, ClassVar
 
 from ssst_jax.encoders import hub
 from ssst_jax.recipes.config import TrainConfig, setting
+from ssst_jax.runtime.errors import UserError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -46,3 +48,11 @@ class Dinov2Config(TrainConfig):
     motion: bool = setting(True, "Gives the motion between samples a TCN of its own.")
     prior: bool = setting(True, "Filters online predictions by the workflow prior, an HMM.")
     drift: float = setting(0.15, "The variance of the HMM's per-segment offset.", most=10)
+
+    @classmethod
+    def for_features(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        fixed = {"encoder": "given features", "motion": False}
+        needing = [name for name in fixed if given.get(name, fixed[name]) != fixed[name]]
+        if needing := needing or ["trainable=all"] * (given.get("trainable") == "all"):
+            raise UserError(f"--{needing[0]} needs video, and --features has none. Leave it out.")
+        return {**given, **fixed, "trainable": given.get("trainable") or "temporal"}

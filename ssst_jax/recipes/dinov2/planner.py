@@ -6,6 +6,7 @@ from ssst_jax.data import groups, samplers
 from ssst_jax.data.mapped import MappedArray
 from ssst_jax.encoders import registry as encoders
 from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.encoders.given import GivenFeatures
 from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
 from ssst_jax.encoders.tuned import TunedEncoder, without_branches
 from ssst_jax.recipes import familiarity
@@ -82,7 +83,7 @@ class Dinov2Planner(Planner):
             name: available[name] for name in ("normalizer", "ranker") if name in available
         }
         if not inherited:
-            layers = _pretrained(frozen.encoder).layers
+            layers = _pretrained(frozen.encoder).layers if record.task.has_frames else 1
             size = (features.rows.shape[1] - logits) // layers
             fit = on_lead(pca.fit_normalizer)  # Hosts might round differently.
             inherited["normalizer"] = fit(
@@ -93,8 +94,9 @@ class Dinov2Planner(Planner):
             fitted, descent = classifier.plan(
                 record, operations, features, inherited, known, branches
             )
-            columns = slice(logits, None)
-            fitted["familiarity"] = familiarity.of_features(self._corpus, features.rows, columns)
+            if record.task.has_frames:  # Nothing says what is far among anyone's features.
+                own = slice(logits, None)
+                fitted["familiarity"] = familiarity.of_features(self._corpus, features.rows, own)
             return Plan(frozen.encoder, inherited | fitted, descent)
         table = MappedArray(pca.whiten(inherited["normalizer"], rows) for rows in features)
         stage = RankerStage(table.shape[1], record.settings["sorter_learning_rate"])
@@ -106,6 +108,8 @@ class Dinov2Planner(Planner):
         return len(groups.members(op for op in self._corpus.operations if op.annotated)) > 1
 
     def _plan_encoder(self, record: Record, precision: str) -> Plan:
+        if not record.task.has_frames:
+            return Plan(GivenFeatures(), {"encoder": GivenFeatures.PARAMS})
         if self._origin:
             encoder = _pretrained(encoders.from_json(self._origin.record.encoder))
             params = self._origin.encoder_holder().params()["encoder"]

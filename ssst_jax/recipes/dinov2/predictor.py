@@ -97,7 +97,7 @@ class _LdaAndGrus(Grus):
 
 @dataclasses.dataclass(frozen=True)
 class _WithTcns(_LdaAndGrus):
-    """Its features follow the frame's thumbnail. The forward TCNs' outputs are for `_Mixed`."""
+    """Its features follow any thumbnail. The forward TCNs' outputs are for `_Mixed`."""
 
     inputs: Inputs
     tcns: Tcns
@@ -107,7 +107,8 @@ class _WithTcns(_LdaAndGrus):
         return super().initial_state(params), inputs, self.tcns.initial_state(params["tcn"])
 
     def advance(self, params: Params, state: Any, features: jax.Array) -> tuple[Any, Outputs]:
-        thumbnails, features = jnp.split(features, [motion.THUMBNAIL_VALUES], axis=1)
+        width = motion.THUMBNAIL_VALUES if "motion_mean" in params else 0
+        thumbnails, features = jnp.split(features, [width], axis=1)
         own, outputs, rows = self._advance(params, state[0], features)
         last, inputs = self.inputs.advance(params, state[1], rows, thumbnails)
         past, found = self.tcns.advance(params["tcn"], state[2], inputs)
@@ -121,6 +122,8 @@ class _Mixed(Predictor):
         self._decoder, self._params, self._prior = decoder, params, Prior(**params["prior"])
 
     def inputs(self, features: np.ndarray, jpeg: bytes) -> np.ndarray:
+        if "motion_mean" not in self._params:
+            return features
         return np.concatenate([motion.thumbnail(jpeg), features])
 
     def predict(self, features: Iterable[np.ndarray], offline: bool) -> Outputs:

@@ -10,11 +10,13 @@ from ssst_jax.scores.metrics import PHASE_METRICS
 
 
 def of_one(facts: Facts) -> str:
-    preprocessing = "{size} px, JPEG quality {jpeg_quality}".format(**facts["preprocessing"])
+    samples = "{size} px, JPEG quality {jpeg_quality}".format(**facts["preprocessing"])
+    if "feature_size" in facts:
+        samples = f"given as features of {facts['feature_size']} values, with no video"
     heading = [
         f"{facts['path']} ({facts['kind']}, format {facts['format_version']})",
         f"Phases: {', '.join(facts['phases']) or 'none'}",
-        f"Samples: {facts['fps']:g} per second; {preprocessing}",
+        f"Samples: {facts['fps']:g} per second; {samples}",
         "Versions: " + ", ".join(f"{name} {value}" for name, value in facts["versions"].items()),
     ]
     rows = [

@@ -46,7 +46,9 @@ def plan(
 
 
 def _inputs(reader: Inputs, params: Params, operation: Operation, rows: np.ndarray) -> Outputs:
-    thumbnails = np.array(list(map(motion.thumbnail, operation.jpegs())))
+    thumbnails = np.zeros((len(rows), 0))
+    if "motion_mean" in params:
+        thumbnails = np.array(list(map(motion.thumbnail, operation.jpegs())))
     advance = functools.partial(_advance, reader, params)
     start = reader.initial_state(params, rows.shape[1])
     return chunks.scan_arrays(advance, start, (rows, thumbnails))
