@@ -189,7 +189,9 @@ def _grouping(
 
 def _leak(held_out: Operation, trained: Operation) -> UserError:
     samples = "features" if held_out.features else "frames"
-    what = f"has the same {samples}" if held_out.digest == trained.digest else "shows the same footage"
+    what = (
+        f"has the same {samples}" if held_out.digest == trained.digest else "shows the same footage"
+    )
     return UserError(
         f"The held-out video {held_out.name} {what} as the training video {trained.name}. "
         "Remove one of the copies."

@@ -46,7 +46,9 @@ class FrozenEncoder:
 
     def untuned(self) -> "FrozenEncoder":
         """Without any branches, whose outputs have learned from labels."""
-        encoder = self.encoder.trunk.base if isinstance(self.encoder, TunedEncoder) else self.encoder
+        encoder = (
+            self.encoder.trunk.base if isinstance(self.encoder, TunedEncoder) else self.encoder
+        )
         params = without_branches(self.read_params())
         checksum = None if self.checksum is None else _checksum(params)
         return FrozenEncoder(encoder, lambda: params, self.precision, checksum)

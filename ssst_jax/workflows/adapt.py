@@ -36,7 +36,11 @@ def adapted(
 
 
 def origin_of(
-    model: epath.Path, workdir: Workdir, operations: Sequence[Operation], split: Split, data: DataSet
+    model: epath.Path,
+    workdir: Workdir,
+    operations: Sequence[Operation],
+    split: Split,
+    data: DataSet,
 ) -> Checkpoint:
     origin = find_checkpoint(model)
     if resolved(workdir.path) == (resolved(model) if origin.exported else Workdir.of(origin).path):

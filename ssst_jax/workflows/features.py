@@ -24,7 +24,7 @@ def write_features(
     encoder: str | epath.Path,
     precision: str | None = None,
 ) -> Iterator[epath.Path]:
-    """Yields each file as it is written. `encoder` is a pre-trained one's name, or a model's path."""
+    """Yields each file as it is written. `encoder` is as `--encoder`, or a model's path."""
     if isinstance(encoder, str):
         frozen = FrozenEncoder.pretrained(encoder, precision or "auto")
     else:

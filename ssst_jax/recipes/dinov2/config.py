@@ -13,9 +13,7 @@ from ssst_jax.runtime.errors import UserError
 class Dinov2Config(TrainConfig):
     recipe: ClassVar[str] = "dinov2"
 
-    encoder: str = setting(
-        hub.DEFAULT, "A Hugging Face name, or a folder.", architecture=True
-    )
+    encoder: str = setting(hub.DEFAULT, "A Hugging Face name, or a folder.", architecture=True)
     encoder_layers: int = setting(
         4, "Layers whose class tokens are features.", 1, 4, architecture=True
     )
