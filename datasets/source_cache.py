@@ -6,9 +6,9 @@ import dataclasses
 import hashlib
 import json
 from collections.abc import Callable
-from pathlib import Path
 
 import xxhash
+from etils import epath
 
 from ssst_jax.data.builds.checksums import Damaged, read_checked, write_checked
 from ssst_jax.data.builds.data_dir import SOURCE_CACHE
@@ -37,10 +37,16 @@ class SourceCache:
     """
 
     def __init__(
-        self, root: Path, fps: float, label_fps: float | None, preprocessing: Preprocessing
+        self,
+        root: epath.PathLike,
+        fps: float,
+        label_fps: float | None,
+        preprocessing: Preprocessing,
+        keeps_hashes: bool = True,
     ) -> None:
-        self._root, self._label_fps = root, label_fps and float(label_fps)
-        self._settings = FORMAT_VERSION, fps, dataclasses.asdict(preprocessing)
+        self._root, self._label_fps = epath.Path(root), label_fps and float(label_fps)
+        self._keeps_hashes = keeps_hashes
+        self._settings = FORMAT_VERSION, float(fps), dataclasses.asdict(preprocessing)
         self._hashes: dict[str, str] = {}
 
     def find(self, recording: Recording, on_read: OnRead) -> Decoded | None:
@@ -60,10 +66,10 @@ class SourceCache:
         clock = base64.b64encode(decoded.clock.to_bytes()).decode()
         write_checked(path, {**dataclasses.asdict(decoded.frames), "clock": clock})
 
-    def _folder(self, recording: Recording) -> Path:
+    def _folder(self, recording: Recording) -> epath.Path:
         return self._root / SOURCE_CACHE / _key([file.size for file in recording.media])
 
-    def _decoded_path(self, recording: Recording, on_read: OnRead) -> Path:
+    def _decoded_path(self, recording: Recording, on_read: OnRead) -> epath.Path:
         rate = float(recording.image_fps) if recording.image_fps else self._label_fps
         clock = (numbers := recording.frame_numbers) and (numbers, rate)
         key = _key([self._content_hash(recording, on_read), self._settings, clock])
@@ -78,7 +84,7 @@ class SourceCache:
             except Damaged:
                 settled = all(file.is_settled() for file in recording.media)
                 self._hashes[key] = _hash(recording, on_read)
-                if settled:
+                if settled and self._keeps_hashes:
                     with contextlib.suppress(OSError):  # The data folder may be read-only.
                         write_checked(path, {"hash": self._hashes[key]})
         return self._hashes[key]

@@ -28,6 +28,12 @@ _SWITCHES = {
 def define(values: flags.FlagValues) -> None:
     options.define_model(values)
     options.define_path(values, "out", "The folder that predictions go into.")
+    text = (
+        "Keeps frames and features here, as `train` does, so that no later run computes them "
+        "again. Without it, none are stored, and only those that `train` left in its default "
+        "folder are used."
+    )
+    options.define_path(values, "data_dir", text, bucket=True)
     for name, text in _SWITCHES.items():
         flags.DEFINE_bool(name, False, text, values)
     options.define_label_fps(values, "How fast images' numbers count, and Label Studio's frames.")
@@ -41,7 +47,8 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, *inputs: str) -> None:
     model = options.required(values, "model")
     if values.live:
-        if given := [name for name in ("out", "label_fps", *_SWITCHES) if values[name].value]:
+        for_files = "out", "data_dir", "label_fps", *_SWITCHES
+        if given := [name for name in for_files if values[name].value]:
             raise flags.Error(f"--{given[0]} is for files, and does not go with --live")
         if len(inputs) != 1:
             raise flags.Error("--live takes one source: - for standard input, a pipe or a device")
@@ -53,7 +60,9 @@ def run(values: flags.FlagValues, *inputs: str) -> None:
     from ssst_jax.workflows.predict import PredictConfig, predict
 
     switches = {name: getattr(values, name) for name in _SWITCHES}
-    config = PredictConfig(model, out, label_fps=values.label_fps, **switches)
+    config = PredictConfig(
+        model, out, label_fps=values.label_fps, data_dir=values.data_dir, **switches
+    )
     for path in predict(config, [Path(name) for name in inputs]):
         print(path, flush=True)
 

@@ -60,7 +60,7 @@ class Runner(Generic[Stored]):
         inputs = zip(frames, keys, strict=True)
         return self._map(_augmented, self._decoded, inputs, self._larger_batch)
 
-    def each_from_trunk(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+    def each_from_trunk(self, rows: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
         """Yields a tuned encoder's features [D], given each frame's from its trunk."""
         return self._map(_from_trunk, lambda row: (row,), zip(rows), self._larger_batch)
 

@@ -1,16 +1,19 @@
 """A trained model in use."""
 
-import itertools
 import os
 from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from etils import epath
 
 from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.encoders.tuned import without_branches
 from ssst_jax.labels.phases import Phases
+from ssst_jax.prediction.encoding import encoded
 from ssst_jax.prediction.known_errors import KnownErrors
-from ssst_jax.prediction.screening import ScreenedPredictor
+from ssst_jax.prediction.screening import Sample, ScreenedPredictor
 from ssst_jax.prediction.stream import Stream, check_frame
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.recipes.config import PRECISIONS
@@ -20,7 +23,11 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.workdir import find_checkpoint
 from ssst_jax.video.preprocess import FramePreparer
 
+if TYPE_CHECKING:
+    from ssst_jax.prediction.samples import Samples
+
 Video = str | os.PathLike[str]
+Folder = str | os.PathLike[str] | None
 
 
 def load(path: str | os.PathLike[str], precision: str | None = None) -> "Recognizer":
@@ -53,7 +60,11 @@ class Recognizer:
             )
         self.checksum = checkpoint.checksums["params"]
         self.errors = KnownErrors.of(checkpoint, params.get("errors"))
-        self._encoder = FrozenEncoder.of(checkpoint, precision).load(params.get("encoder"))
+        self._frozen = FrozenEncoder.of(checkpoint, precision)
+        weights = params.get("encoder") or self._frozen.read_params()
+        self._encoder = self._frozen.load(weights)
+        if self._frozen.trunk:
+            self._frozen.trunk.load(without_branches(weights))
 
     @property
     def phases(self) -> Phases:
@@ -65,45 +76,60 @@ class Recognizer:
         """Samples per second."""
         return self.record.task.fps
 
-    def predict(self, video: Video, offline: bool = False, force: bool = False) -> Timeline:
-        """Labels a video file."""
-        return self.predict_frames(self._frames(video), offline, force)
+    def predict(
+        self, video: Video, offline: bool = False, force: bool = False, data_dir: Folder = None
+    ) -> Timeline:
+        """Labels a video file. Its frames and features are kept only in a given `data_dir`."""
+        with self._samples(video, data_dir) as samples:
+            return _noted(self.predict_samples(samples, offline, force), force)
 
     def predict_frames(
         self, frames: Iterable[np.ndarray], offline: bool = False, force: bool = False
     ) -> Timeline:
         """Labels uncropped uint8 [H, W, 3] frames, given in order at `self.fps`."""
-        timeline = self.predict_jpegs(self._prepared(frames), offline, force)
-        if timeline.mostly_unfamiliar and not force:
-            note("Most of these samples are unfamiliar to the model, so do not trust their phases.")
-        return timeline
+        return _noted(self.predict_jpegs(self._prepared(frames), offline, force), force)
 
     def predict_jpegs(
         self, jpegs: Iterable[bytes], offline: bool = False, force: bool = False
     ) -> Timeline:
         """Labels frames that are already prepared, as a data set holds them."""
-        to_encode, to_screen = itertools.tee(jpegs)
-        screened = self._predictor.screened(
-            zip(self._encoder.each(to_encode), to_screen, strict=True)
-        )
-        return Timeline.of(self.record.task, self._predictor.predict(screened, offline, force))
+        return self._timeline(encoded(self._frozen, jpegs), offline, force)
 
-    def embed(self, video: Video | Iterable[np.ndarray]) -> np.ndarray:
+    def predict_samples(self, samples: "Samples", offline: bool, force: bool) -> Timeline:
+        """Labels any recording, by way of the caches."""
+        return self._timeline(encoded(self._frozen, samples.jpegs, samples), offline, force)
+
+    def embed(self, video: Video | Iterable[np.ndarray], data_dir: Folder = None) -> np.ndarray:
         """The encoder's features for a file's samples, or for uint8 [H, W, 3] frames: [T, D]."""
-        frames = self._frames(video) if isinstance(video, str | os.PathLike) else video
-        size = self._encoder.embedding_size
-        rows = [features[-size:] for features in self._encoder.each(self._prepared(frames))]
-        return np.array(rows, np.float32).reshape(-1, size)
+        if not isinstance(video, str | os.PathLike):
+            return self._embeddings(self._prepared(video))
+        with self._samples(video, data_dir) as samples:
+            return self._embeddings(samples.jpegs, samples)
 
     def stream(self) -> Stream:
         """Starts on one live operation."""
         push = self._predictor.stream()
         return Stream(self.record.task, lambda jpeg: push(self._encoder.one(jpeg), jpeg))
 
-    def _frames(self, video: Video) -> Iterator[np.ndarray]:
-        from ssst_jax.video.decoding import read_frames  # Training hosts may lack PyAV.
+    def _timeline(self, pairs: Iterable[Sample], offline: bool, force: bool) -> Timeline:
+        screened = self._predictor.screened(pairs)
+        return Timeline.of(self.record.task, self._predictor.predict(screened, offline, force))
 
-        return (rgb for _, rgb in read_frames(video, self.fps))
+    def _embeddings(self, jpegs: Iterable[bytes], samples: "Samples | None" = None) -> np.ndarray:
+        size, pairs = self._encoder.embedding_size, encoded(self._frozen, jpegs, samples)
+        return np.array([features[-size:] for features, _ in pairs], np.float32).reshape(-1, size)
+
+    def _samples(self, video: Video, data_dir: Folder) -> "Samples":
+        from ssst_jax.data.sources.recordings import video_at
+        from ssst_jax.prediction.samples import Samples  # Training hosts may lack PyAV.
+
+        return Samples(video_at(Path(video)), self.record.task, data_dir)
 
     def _prepared(self, frames: Iterable[np.ndarray]) -> Iterator[bytes]:
         return map(FramePreparer(self.record.task.preprocessing), map(check_frame, frames))
+
+
+def _noted(timeline: Timeline, force: bool) -> Timeline:
+    if timeline.mostly_unfamiliar and not force:
+        note("Most of these samples are unfamiliar to the model, so do not trust their phases.")
+    return timeline

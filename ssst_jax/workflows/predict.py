@@ -3,33 +3,28 @@
 import collections
 import dataclasses
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from etils import epath
 
-from ssst_jax.data.operation import Task
 from ssst_jax.data.sources.labelling import labelled_frames
 from ssst_jax.data.sources.listing import ByProduct, is_by_product
 from ssst_jax.data.sources.player import Player
 from ssst_jax.data.sources.recordings import Recording, recordings_at
+from ssst_jax.prediction.samples import Samples
 from ssst_jax.reports.cohort.case import Case
 from ssst_jax.reports.recording import annotation_tools, picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
 from ssst_jax.runtime.errors import UserError, explained, some
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note, progress
-from ssst_jax.runtime.threads import read_ahead
 from ssst_jax.store.workdir import find_checkpoint
-from ssst_jax.video.decoding import sample
-from ssst_jax.video.preprocess import FramePreparer
 from ssst_jax.workflows import cohort, corrections
 
 if TYPE_CHECKING:
     from ssst_jax.prediction.recognizer import Recognizer
-
-_SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,6 +38,7 @@ class PredictConfig:
     label_fps: float | None = None
     elan: bool = False
     label_studio: bool = False
+    data_dir: epath.Path | None = None  # Frames and features are kept only if it is given.
 
 
 def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Path]:
@@ -51,18 +47,16 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
     config.out.mkdir(parents=True, exist_ok=True)
     model, failures = None, {}
     for recording in recordings:
-        with tempfile.TemporaryDirectory() as scratch:
-            player = Player(recording, config.label_fps, Path(scratch))
-            with read_ahead(_jpegs(player, task), _SAMPLES_AHEAD) as jpegs:
-                from ssst_jax.prediction.recognizer import load  # JAX starts as the video decodes.
+        with Samples(recording, task, config.data_dir, config.label_fps) as samples:
+            from ssst_jax.prediction.recognizer import load  # JAX starts as the video decodes.
 
-                model = model or load(config.model)
-                try:
-                    yield from _predict_one(config, model, player, jpegs)
-                except (UserError, OSError) as error:
-                    failures[recording.name] = explained(error)
-                    if len(recordings) > 1:
-                        note(explained(error))
+            model = model or load(config.model)
+            try:
+                yield from _predict_one(config, model, samples)
+            except (UserError, OSError) as error:
+                failures[recording.name] = explained(error)
+                if len(recordings) > 1:
+                    note(explained(error))
     if model:
         yield from cohort.write(config.out, model.checksum, model.errors)
     if len(recordings) == len(failures) == 1:
@@ -74,13 +68,13 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
 
 
 def _predict_one(
-    config: PredictConfig, model: "Recognizer", player: Player, jpegs: Iterator[bytes]
+    config: PredictConfig, model: "Recognizer", samples: Samples
 ) -> Iterator[epath.Path]:
-    recording = player.recording
+    recording = samples.recording
     corrections.check_uncorrected(config.out, recording.name)
-    with progress(recording.name, "sample", iterable=jpegs) as counted:
-        timeline = model.predict_jpegs(counted, config.offline, config.force)
-    prediction = Prediction(recording.name, timeline, player.clock)
+    with progress(recording.name, "sample", iterable=samples.jpegs) as samples.jpegs:
+        timeline = model.predict_samples(samples, config.offline, config.force)
+    prediction = Prediction(recording.name, timeline, samples.clock)
     case = Case.of(prediction, config.offline, model.checksum)
     if timeline.mostly_unfamiliar and not config.force:
         cohort.add(config.out, dataclasses.replace(case, intervals=[]))
@@ -89,7 +83,7 @@ def _predict_one(
             "the model was trained on, so it gets no phases. Check that it shows the model's "
             "procedure. If it does, give --force, and better still train on videos like it."
         )
-    yield from _write(config, prediction, case, recording, player.scratch)
+    yield from _write(config, prediction, case, recording)
 
 
 def _recordings(inputs: Sequence[Path]) -> list[Recording]:
@@ -112,17 +106,8 @@ def _recordings(inputs: Sequence[Path]) -> list[Recording]:
     return list(found.values())
 
 
-def _jpegs(player: Player, task: Task) -> Generator[bytes, None, None]:
-    first = player.recording.media[0]
-    if not first.archive and not first.location.is_file():
-        raise UserError(f"{first}: no such video file. Check the path. A pipe needs --live.")
-    prepare = FramePreparer(task.preprocessing)
-    for _, rgb in sample(player.displayed(task.fps), task.fps):
-        yield prepare(rgb)
-
-
 def _write(
-    config: PredictConfig, prediction: Prediction, case: Case, recording: Recording, scratch: Path
+    config: PredictConfig, prediction: Prediction, case: Case, recording: Recording
 ) -> Iterator[epath.Path]:
     out, (first, *others) = OutputFolder(config.out), recording.media
     videos = [] if others or first.archive else [first.location]
@@ -152,8 +137,9 @@ def _write(
     if config.overlay:
         from ssst_jax.reports.recording.overlay import render  # It imports Matplotlib, for fonts.
 
-        with out.replacing(overlay) as unfinished:
-            render(unfinished, prediction, Player(recording, config.label_fps, scratch).displayed())
+        with out.replacing(overlay) as unfinished, tempfile.TemporaryDirectory() as scratch:
+            player = Player(recording, config.label_fps, Path(scratch))
+            render(unfinished, prediction, player.displayed())
         # Only now may the page play it: a failure would have left an earlier run's in place.
         page = review.page(config.out, prediction, [*videos, config.out / overlay], config.offline)
         out.write({f"{recording.name}{ByProduct.REVIEW}": page})

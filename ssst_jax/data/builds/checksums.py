@@ -20,8 +20,8 @@ class Damaged(UserError):
         super().__init__(f"{path}: {fault}. Prepare the data again with --source.")
 
 
-def checksum(parts: Iterable[bytes]) -> int:
-    crc = 0
+def checksum(parts: Iterable[bytes], crc: int = 0) -> int:
+    """`crc` is the checksum of any parts before these."""
     for part in parts:
         crc = zlib.crc32(part, crc)
     return crc

@@ -60,7 +60,9 @@ class SourceFile:
         """One file that was named, rather than listed."""
         if not path.is_file():
             raise UserError(f"{path}: no such file. Check the path.")
-        return cls(path.parent, PurePosixPath(path.name), path.stat().st_size, stamp="")
+        status = path.stat()
+        stamp = f"{path.resolve()} {_size_and_times(status)}"
+        return cls(path.parent, PurePosixPath(path.name), status.st_size, stamp)
 
     def __str__(self) -> str:
         return f"{self.root}/{self.path}"

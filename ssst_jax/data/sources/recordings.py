@@ -57,14 +57,22 @@ def find_recordings(files: Sequence[SourceFile]) -> tuple[list[Recording], list[
     return recordings, spare
 
 
+def video_at(path: Path) -> Recording:
+    """One video file. If there is none, that shows only once it is read."""
+    try:
+        file = SourceFile.at(path)
+    except (UserError, OSError):
+        file = SourceFile(path.parent, PurePosixPath(path.name), size=0, stamp="")
+    return Recording(plain_name(path.stem), (file,))
+
+
 def recordings_at(path: Path) -> list[Recording]:
     """What a path given to `predict` holds: one video, or a source's recordings.
 
     A recording has labels only where one file could be them. That file may still fail to read.
     """
     if not path.is_dir() and path.suffix.lower() != ".zip":
-        file = SourceFile(path.parent, PurePosixPath(path.name), size=0, stamp="")
-        return [Recording(plain_name(path.stem), (file,), _only(_tables_beside(path)))]
+        return [dataclasses.replace(video_at(path), labels=_only(_tables_beside(path)))]
     files = list_files(path)
     if found := list(_with_candidates(files, _label_files(files))):
         return [dataclasses.replace(r, labels=_only(candidates)) for r, candidates in found]
