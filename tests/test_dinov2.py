@@ -66,7 +66,7 @@ def test_a_wrong_encoder_is_named(train, tmp_path):
     assert "its use_swiglu_ffn is True" in train(f"--encoder={giant}", fails=True)
     (write_dinov2(tmp_path / "cut") / "model.safetensors").write_bytes(b"short")
     assert "not a whole model" in train(f"--encoder={tmp_path / 'cut'}", fails=True)
-    assert "config.json is missing" in train(f"--encoder={tmp_path / 'none'}", fails=True)
+    assert "no such folder" in train(f"--encoder={tmp_path / 'none'}", fails=True)
 
 
 def test_plackett_luce_is_a_distribution_and_for_two_frames_the_papers_loss():

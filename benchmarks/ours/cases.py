@@ -5,8 +5,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from ssst_jax.encoders.dinov2 import Dinov2Encoder
 from ssst_jax.encoders.vit import VisionTransformer
+from ssst_jax.encoders.vit_families import Dinov2Encoder
 from ssst_jax.recipes.paper.config import PaperConfig
 from ssst_jax.recipes.paper.networks.temporal import Classifier
 from ssst_jax.recipes.paper.predictor import CONSTANTS

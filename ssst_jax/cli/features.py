@@ -9,13 +9,12 @@ Example:
 from absl import flags
 
 from ssst_jax.cli import options
-from ssst_jax.encoders import hub
 from ssst_jax.recipes.config import PRECISIONS
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_path(values, "out", "The folder that the files go into.")
-    flags.DEFINE_string("encoder", hub.DEFAULT, "A Hugging Face name, or a folder.", values)
+    options.define_encoder(values)
     text = "A trained model, whose encoder and sampling rate to use in place of --encoder."
     options.define_path(values, "model", text, bucket=True)
     text = "Of the encoder's matrix products. By default the model's, or auto, which is the faster."
@@ -25,9 +24,10 @@ def define(values: flags.FlagValues) -> None:
 
 def run(values: flags.FlagValues) -> None:
     out, source = options.required(values, "out"), options.data_config(values)
-    if values.model and values["encoder"].present:
-        raise flags.Error("--model has an encoder of its own. Give one flag or the other")
+    if values.model and (values["encoder"].present or values.image_size):
+        raise flags.Error("--model has an encoder of its own. Leave out --encoder and --image_size")
     from ssst_jax.workflows.features import write_features
 
-    for path in write_features(source, out, values.model or values.encoder, values.precision):
+    encoder = values.model or values.encoder
+    for path in write_features(source, out, encoder, values.precision, values.image_size):
         print(path, flush=True)

@@ -9,7 +9,6 @@ if the source cannot be written. Example:
 from absl import flags
 
 from ssst_jax.cli import options
-from ssst_jax.recipes import registry
 
 
 def define(values: flags.FlagValues) -> None:
@@ -17,9 +16,7 @@ def define(values: flags.FlagValues) -> None:
     text = "On this machine's loopback address. By default, one that is free."
     flags.DEFINE_integer("port", None, text, 0, 65535, values)
     flags.DEFINE_bool("browser", True, "Opens the page. --nobrowser only prints it.", values)
-    default = registry.configure({"recipe": "dinov2"}).values()["encoder"]
-    text = "The pre-trained encoder: a Hugging Face name, or a folder."
-    flags.DEFINE_string("encoder", default, text, values)
+    options.define_encoder(values)
     options.define_data(values)
     options.define_group_by(values)
 
@@ -33,6 +30,6 @@ def run(values: flags.FlagValues) -> None:
 
     own = "workdir", "port", "browser", "phases"
     shared = (values[name] for name in values if name not in own and values[name].present)
-    settings = values.encoder, values.group_by, values.port, values.browser
+    settings = values.encoder, values.image_size, values.group_by, values.port, values.browser
     train_flags = tuple(flag.serialize() for flag in shared)
     label(LabelConfig(options.data_config(values), workdir, *settings, train_flags))

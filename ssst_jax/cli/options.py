@@ -7,6 +7,7 @@ from absl import flags
 
 from ssst_datasets.registry import BUILDERS
 from ssst_jax.data.config import DataConfig
+from ssst_jax.encoders import hub
 from ssst_jax.labels.phases import Phases, parse_phases
 
 
@@ -47,6 +48,14 @@ def define_paths(values: flags.FlagValues, name: str, text: str) -> None:
 def define_model(values: flags.FlagValues) -> None:
     text = "A workdir, an exported model, or one classifier checkpoint."
     define_path(values, "model", text, bucket=True)
+
+
+def define_encoder(values: flags.FlagValues) -> None:
+    """For the commands that have no recipe."""
+    text = "The pre-trained encoder: a Hugging Face name, or a folder."
+    flags.DEFINE_string("encoder", hub.DEFAULT, text, values)
+    text = "The side of what the encoder sees, in pixels. Smaller is faster. By default, its own."
+    flags.DEFINE_integer("image_size", None, text, *hub.IMAGE_SIZES, values)
 
 
 def required(values: flags.FlagValues, name: str) -> Any:

@@ -39,9 +39,11 @@ class FrozenEncoder:
         return cls(encoder, read_params, precision, holder.checksums["params"])
 
     @classmethod
-    def pretrained(cls, name: str, precision: str) -> "FrozenEncoder":
+    def pretrained(
+        cls, name: str, precision: str, image_size: int | None = None
+    ) -> "FrozenEncoder":
         """As `--encoder` names it. It shares cached features with the models that hold it."""
-        encoder, params = registry.load_pretrained(name)
+        encoder, params = registry.load_pretrained(name, image_size)
         return cls(encoder, lambda: params, resolve(precision), _checksum(params))
 
     def untuned(self) -> "FrozenEncoder":

@@ -61,8 +61,13 @@ class PretrainedEncoder(CachedEncoder):
 
     @classmethod
     @abc.abstractmethod
-    def load(cls, config: dict[str, Any], weights: dict[str, np.ndarray]) -> tuple[Self, Params]:
-        """The encoder and its parameters. Raises `ValueError` for a variant that it cannot run."""
+    def load(
+        cls, config: dict[str, Any], weights: dict[str, np.ndarray], image_size: int | None
+    ) -> tuple[Self, Params]:
+        """The encoder and its parameters, for `--image_size` or else for its own size.
+
+        Raises `ValueError` for a variant that it cannot run.
+        """
 
     @abc.abstractmethod
     def blocks(self, params: Params) -> list[str]:

@@ -4,9 +4,6 @@ import json
 import pkgutil
 from typing import Any
 
-import numpy as np
-import safetensors.numpy
-
 from ssst_jax.encoders import hub
 from ssst_jax.encoders.protocol import Encoder, PretrainedEncoder
 from ssst_jax.runtime.errors import UserError
@@ -14,7 +11,9 @@ from ssst_jax.runtime.types import Params
 
 ENCODERS = {
     "gan": "ssst_jax.encoders.gan:GanEncoder",
-    "dinov2": "ssst_jax.encoders.dinov2:Dinov2Encoder",
+    "dinov2": "ssst_jax.encoders.vit_families:Dinov2Encoder",
+    "vit": "ssst_jax.encoders.vit_families:VitEncoder",
+    "timm": "ssst_jax.encoders.vit_families:TimmEncoder",
     "given": "ssst_jax.encoders.given:GivenFeatures",
     "trunk": "ssst_jax.encoders.tuned:Trunk",
     "tuned": "ssst_jax.encoders.tuned:TunedEncoder",
@@ -35,17 +34,16 @@ def from_json(fields: dict[str, Any]) -> Encoder:
     return pkgutil.resolve_name(ENCODERS[kind])(**constants)
 
 
-def load_pretrained(name: str) -> tuple[PretrainedEncoder, Params]:
-    """Reads a model in Hugging Face's format, by name or from a folder."""
+def load_pretrained(name: str, image_size: int | None = None) -> tuple[PretrainedEncoder, Params]:
+    """Reads a model by its Hugging Face name or from a folder, by default for its own size."""
+    config = hub.config(name)
     try:
-        config = json.loads(hub.fetch(name, hub.CONFIG).read_text())
         for family in _families().values():
             if issubclass(family, PretrainedEncoder) and family.recognises(config):
-                weights = safetensors.numpy.load_file(hub.fetch(name, hub.WEIGHTS))
-                return family.load(config, {k: v.astype(np.float32) for k, v in weights.items()})
+                return family.load(config, hub.weights(name), image_size)
         cause = f"its model_type is {config.get('model_type')}"
-    except (KeyError, AttributeError, json.JSONDecodeError, safetensors.SafetensorError) as error:
-        cause = f"not a whole model ({error!r})"
+    except (KeyError, TypeError, AttributeError) as error:
+        cause = f"its {hub.CONFIG} does not describe a whole model ({error!r})"
     except ValueError as error:
         cause = str(error)
     raise UserError(f"--encoder={name}: {cause}. {hub.REMEDY}")

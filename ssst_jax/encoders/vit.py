@@ -1,4 +1,4 @@
-"""A vision transformer with LayerScale, at the image size that its position embeddings have."""
+"""A vision transformer with LayerScale and any registers, at the size that its positions have."""
 
 import math
 from typing import Self
@@ -70,6 +70,7 @@ class VisionTransformer(nn.Module):
     read: tuple[int, ...]  # Counted from 0, in order. The last of them ends the network.
     norm_epsilon: float = 1e-6
     precision: str = "float32"
+    registers: int = 0  # Tokens with no patch or position, which follow the class token.
 
     @classmethod
     def of(cls, params: Params, read: tuple[int, ...], norm_epsilon: float, precision: str) -> Self:
@@ -77,9 +78,8 @@ class VisionTransformer(nn.Module):
         block = params["block00"]
         size, heads, _ = block["query"]["kernel"].shape
         patch_size = round((len(params["patches"]["kernel"]) / 3) ** 0.5)
-        return cls(
-            size, heads, len(block["fc1"]["bias"]), patch_size, read, norm_epsilon, precision
-        )
+        mlp_size, registers = len(block["fc1"]["bias"]), len(params.get("registers", ()))
+        return cls(size, heads, mlp_size, patch_size, read, norm_epsilon, precision, registers)
 
     @nn.compact
     def __call__(self, images: jax.Array) -> tuple[jax.Array, list[jax.Array]]:
@@ -90,6 +90,9 @@ class VisionTransformer(nn.Module):
         token = self.param("class_token", _INIT, (self.size,))
         x = jnp.concatenate([jnp.broadcast_to(token, (count, 1, self.size)), x], axis=1)
         x += self.param("positions", _INIT, x.shape[1:])
+        if self.registers:
+            extra = self.param("registers", _INIT, (self.registers, self.size))
+            x = jnp.concatenate([x[:, :1], jnp.tile(extra, (count, 1, 1)), x[:, 1:]], axis=1)
         tokens, shared = [x], (self.heads, self.mlp_size, self.norm_epsilon, self.precision)
         for index in range(self.read[-1] + 1):
             block = _Block(*shared, last=index == self.read[-1], name=f"block{index:02}")
@@ -98,13 +101,13 @@ class VisionTransformer(nn.Module):
         return nn.LayerNorm(self.norm_epsilon, name="norm")(read).reshape(count, -1), tokens[:-1]
 
 
-def pooled(tokens: jax.Array, most: int) -> jax.Array:
-    """Averages neighbouring patches, to a grid of at most `most` a side: [B, 1 + S S, C]."""
-    count, side = len(tokens), math.isqrt(tokens.shape[1] - 1)
+def pooled(tokens: jax.Array, others: int, most: int) -> jax.Array:
+    """Averages neighbouring patches, to a grid of at most `most` a side: [B, others + S S, C]."""
+    count, side = len(tokens), math.isqrt(tokens.shape[1] - others)
     window = (math.ceil(side / most),) * 2
-    grid = tokens[:, 1:].reshape(count, side, side, -1)
+    grid = tokens[:, others:].reshape(count, side, side, -1)
     grid = nn.avg_pool(grid, window, window, "SAME", count_include_pad=False)
-    return jnp.concatenate([tokens[:, :1], grid.reshape(count, -1, grid.shape[-1])], axis=1)
+    return jnp.concatenate([tokens[:, :others], grid.reshape(count, -1, grid.shape[-1])], axis=1)
 
 
 def last_blocks(

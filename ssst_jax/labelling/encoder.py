@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 class Encoder(Worker):
     """JAX is imported on the worker's own thread, so that the page opens first."""
 
-    def __init__(self, project: Project, name: str, paused: Callable[[], bool]) -> None:
+    def __init__(
+        self, project: Project, name: str, image_size: int | None, paused: Callable[[], bool]
+    ) -> None:
         super().__init__()
-        self._project, self._name, self._paused = project, name, paused
+        self._project, self._paused = project, paused
+        self._name, self._image_size = name, image_size
         self._unfinished: dict[Case, list[np.ndarray]] = collections.defaultdict(list)
 
     def features(self, case: Case) -> np.ndarray:
@@ -78,15 +81,15 @@ class Encoder(Worker):
 
     @functools.cached_property
     def _frozen(self) -> "FrozenEncoder":
-        return pretrained(self._name)
+        return pretrained(self._name, self._image_size)
 
 
-def pretrained(name: str) -> "FrozenEncoder":
+def pretrained(name: str, image_size: int | None = None) -> "FrozenEncoder":
     """With the checksum that its checkpoint will have, by which `train` finds the features."""
     from ssst_jax.encoders import precision, registry
     from ssst_jax.encoders.frozen import FrozenEncoder
     from ssst_jax.store.arrays import checksums
 
-    encoder, params = registry.load_pretrained(name)
+    encoder, params = registry.load_pretrained(name, image_size)
     checksum = checksums({"params": params})["params"]
     return FrozenEncoder(encoder, lambda: params, precision.resolve("auto"), checksum)

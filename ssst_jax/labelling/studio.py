@@ -25,9 +25,11 @@ _WHY = "Drawn at random. In our tests, choosing by the model's doubt taught it n
 
 
 class Studio:
-    def __init__(self, project: Project, encoder: str, train_flags: Sequence[str]) -> None:
+    def __init__(
+        self, project: Project, encoder: str, image_size: int | None, train_flags: Sequence[str]
+    ) -> None:
         self.project, self.final = project, FinalModel(project, train_flags)
-        self.encoder = Encoder(project, encoder, paused=lambda: self.final.is_training)
+        self.encoder = Encoder(project, encoder, image_size, paused=lambda: self.final.is_training)
         self.learner = Learner(project, self.encoder)
         self.copier = copier.Copier(project)
         self._workers = Decoder(project, self.encoder), self.encoder, self.learner, self.copier

@@ -51,7 +51,14 @@ def migrated(metadata: dict[str, Any], path: epath.Path) -> dict[str, Any]:
         record = _from_v1(record, path)
     if metadata["format_version"] < 3:
         record = _from_v2(record)
-    return metadata | {"record": record}
+    return metadata | {"record": _with_image_size(record)}
+
+
+def _with_image_size(record: dict[str, Any]) -> dict[str, Any]:
+    """Before that flag, a pre-trained encoder always had its own size."""
+    added = {"image_size": None} if "encoder" in record["settings"] else {}
+    earlier = {key: record[key] and _with_image_size(record[key]) for key in ("parent", "origin")}
+    return record | earlier | {"settings": added | record["settings"]}
 
 
 def _from_v2(record: dict[str, Any]) -> dict[str, Any]:

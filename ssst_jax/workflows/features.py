@@ -23,10 +23,11 @@ def write_features(
     out: epath.Path,
     encoder: str | epath.Path,
     precision: str | None = None,
+    image_size: int | None = None,
 ) -> Iterator[epath.Path]:
     """Yields each file as it is written. `encoder` is as `--encoder`, or a model's path."""
     if isinstance(encoder, str):
-        frozen = FrozenEncoder.pretrained(encoder, precision or "auto")
+        frozen = FrozenEncoder.pretrained(encoder, precision or "auto", image_size)
     else:
         checkpoint = find_checkpoint(encoder)
         frozen = FrozenEncoder.of(checkpoint, precision).untuned()

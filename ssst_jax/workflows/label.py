@@ -31,6 +31,7 @@ class LabelConfig:
     data: DataConfig
     workdir: Path
     encoder: str
+    image_size: int | None = None
     group_by: str | None = None
     port: int | None = None
     browser: bool = True
@@ -69,7 +70,7 @@ def open_studio(config: LabelConfig) -> Studio:
     if config.data.phases:
         project.keep_phases(project.phases)
     flags = dict.fromkeys([f"--dataset={builder.name}", *config.train_flags])
-    return Studio(project, config.encoder, list(flags))
+    return Studio(project, config.encoder, config.image_size, list(flags))
 
 
 def _has_screen() -> bool:

@@ -14,6 +14,12 @@ class Dinov2Config(TrainConfig):
     recipe: ClassVar[str] = "dinov2"
 
     encoder: str = setting(hub.DEFAULT, "A Hugging Face name, or a folder.", architecture=True)
+    image_size: int | None = setting(
+        None,
+        "The side of what the encoder sees, in pixels. Smaller is faster. By default, its own.",
+        *hub.IMAGE_SIZES,
+        architecture=True,
+    )
     encoder_layers: int = setting(
         4, "Layers whose class tokens are features.", 1, 4, architecture=True
     )
@@ -49,7 +55,7 @@ class Dinov2Config(TrainConfig):
 
     @classmethod
     def for_features(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        fixed = {"encoder": "given features", "motion": False}
+        fixed = {"encoder": "given features", "image_size": None, "motion": False}
         needing = [name for name in fixed if given.get(name, fixed[name]) != fixed[name]]
         if needing := needing or ["trainable=all"] * (given.get("trainable") == "all"):
             raise UserError(f"--{needing[0]} needs video, and --features has none. Leave it out.")

@@ -24,6 +24,7 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.temporal import pca
 
+_ENCODER_FLAGS = "encoder", "image_size"
 _MOST_WINDOWS = 16384  # The TCNs get one per labelled sample, up to this many.
 
 
@@ -34,15 +35,16 @@ class Dinov2Planner(Planner):
             begun = self._origin.record.lineage[0]
         tuned = bool(begun.train) if begun else self._labelled_samples > 0
         trainable = config.trainable or ("all" if tuned else "temporal")
-        return dataclasses.replace(config, trainable=trainable)
+        image_size = config.image_size or (begun.settings["image_size"] if begun else None)
+        return dataclasses.replace(config, trainable=trainable, image_size=image_size)
 
     def spec(self, stage: str, config: Dinov2Config) -> StageSpec:
         if stage == "encoder" and config.trainable != "all":
-            return StageSpec(("encoder",), 0, reads_data=False)
+            return StageSpec(_ENCODER_FLAGS, 0, reads_data=False)
         if stage == "encoder":
             rates = "encoder_learning_rate", "encoder_ranking"
             return StageSpec(
-                ("encoder", "tuned_blocks", *rates, "self_training"),
+                (*_ENCODER_FLAGS, "tuned_blocks", *rates, "self_training"),
                 examples=min(self._labelled_samples, tuning.MOST_FRAMES)
                 if self._can_hold_out
                 else 0,
@@ -50,7 +52,7 @@ class Dinov2Planner(Planner):
                 supervised=True,
                 cross_fitted=True,
             )
-        flags = "encoder", "encoder_layers"
+        flags = *_ENCODER_FLAGS, "encoder_layers"
         if stage == "sorter":
             ranking = *flags, "ranked_frames", "sorter_learning_rate"
             return StageSpec(ranking, len(self._corpus), holds_encoder=False)
@@ -114,7 +116,8 @@ class Dinov2Planner(Planner):
             encoder = _pretrained(encoders.from_json(self._origin.record.encoder))
             params = self._origin.encoder_holder().params()["encoder"]
         else:
-            encoder, params = on_lead(encoders.load_pretrained)(record.settings["encoder"])
+            name, image_size = record.settings["encoder"], record.settings["image_size"]
+            encoder, params = on_lead(encoders.load_pretrained)(name, image_size)
         if record.steps:
             return tuning.plan(record, self._corpus, encoder, params, precision)
         if record.train:
