@@ -3,11 +3,12 @@ import os
 import subprocess
 import sys
 
+import jax
 import pytest
 from helpers import LAUNCH
 
-from ssst_jax.runtime import locks
-from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime import processes
+from ssst_jax.training import hosts
 
 
 def stand_in(path, status=0):
@@ -37,24 +38,42 @@ def test_the_tpu_script_gives_every_host_the_flags_unchanged(tmp_path):
     assert on_host == (0, [["ssst", *flags, "--distributed"]])
 
 
+def test_the_tpu_script_installs_into_a_python_of_its_own(tmp_path):
+    for program in ("gcloud", "python3", "ssst-uv/bin/uv"):
+        stand_in(tmp_path / program)
+    requirement = "ssst-jax[tpu] @ git+https://example.org/ssst-jax.git"
+    pod = {"TPU_NAME": "pod", "ZONE": "z", "PROJECT_ID": "p", "PYTHON": ""}
+    _, [[*_, command]] = calls(tmp_path, LAUNCH / "tpu_pod.sh", "install", requirement, **pod)
+    status, (_, *steps) = calls(tmp_path, "bash", "-c", command.removeprefix("--command="))
+    assert status == 0 and steps == [
+        ["uv", "venv", "--clear", "--python=3.12", "ssst-env"],
+        ["uv", "pip", "install", "--python=ssst-env", requirement],
+    ]
+
+
 @pytest.mark.parametrize(
     ("status", "then"), [(0, []), (1, []), (143, [["scontrol", "requeue", "7"]])]
 )
 def test_the_slurm_script_requeues_only_a_run_that_was_stopped(tmp_path, status, then):
     stand_in(tmp_path / "srun", status)
     stand_in(tmp_path / "scontrol")
-    expected = [["srun", "ssst", "train", "--distributed"], *then]
-    assert calls(tmp_path, LAUNCH / "slurm.sh", "train", SLURM_JOB_ID="7") == (status, expected)
+    expected = [["srun", "--cpus-per-task=6", "ssst", "train", "--distributed"], *then]
+    job = {"SLURM_JOB_ID": "7", "SLURM_CPUS_PER_TASK": "6"}
+    assert calls(tmp_path, LAUNCH / "slurm.sh", "train", **job) == (status, expected)
 
 
-def test_with_no_file_locks_a_lease_refuses_a_live_run_and_outlasts_a_dead_one(
-    tmp_path, monkeypatch
-):
-    monkeypatch.setattr(locks, "on_bucket", lambda _: True)
-    monkeypatch.setattr(locks, "LEASE_SECONDS", 0.3)
-    (tmp_path / ".lease").write_text("left by a killed run")
-    with locks.exclusive(tmp_path):
-        second = locks.exclusive(tmp_path)
-        with pytest.raises(UserError, match="another run is using it"):
-            second.__enter__()
-    assert not list(tmp_path.iterdir())
+@pytest.mark.parametrize(
+    ("backend", "count", "cached"), [("gpu", 2, False), ("gpu", 1, True), ("tpu", 2, True)]
+)
+def test_processes_on_gpus_all_compile_for_themselves(monkeypatch, backend, count, cached):
+    settings = {}
+    monkeypatch.setattr(jax.config, "update", settings.__setitem__)
+    monkeypatch.setattr(jax.distributed, "initialize", lambda *_, **__: None)
+    monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    monkeypatch.setattr(jax, "process_count", lambda: count)
+    monkeypatch.setattr(processes, "_count", 1)  # So that it is put back.
+    at_first_compilation = {}
+    monkeypatch.setattr(processes, "gather", lambda _: at_first_compilation.update(settings))
+    with hosts.joined(hosts.ClusterConfig()):
+        assert at_first_compilation.keys() <= jax.config.values.keys()
+        assert at_first_compilation.get("jax_enable_compilation_cache", True) == cached

@@ -61,6 +61,10 @@ def joined(cluster: ClusterConfig | None) -> Iterator[None]:
             "give --coordinator, --process_count and --process_id."
         ) from error
     processes.connect(jax.process_index(), jax.process_count())
+    if processes.count() > 1 and jax.default_backend() == "gpu":
+        # Only process 0 writes the cache, and the GPU compiler's autotuning waits for every
+        # process. If one found a program there and skipped compiling, the rest would hang.
+        jax.config.update("jax_enable_compilation_cache", False)
     if not processes.is_lead():
         progress.silence()
     try:
