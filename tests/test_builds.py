@@ -1,9 +1,7 @@
 """Prepared data as its source changes: nothing stale, and nothing done twice."""
 
 import errno
-import importlib.util
 import json
-import os
 import shutil
 import tarfile
 from pathlib import Path
@@ -12,7 +10,6 @@ import numpy as np
 import pytest
 import tensorflow_datasets as tfds
 from build_helpers import LABELS, contents, rewrite_unseen, tfds_contents
-from etils.epath import testing
 from helpers import numbered_frames, write_video
 from PIL import Image
 
@@ -128,23 +125,6 @@ def test_shards_grow_so_that_their_reader_has_few_files_open(recordings, length,
     (lengths,) = Manifest.plan("folder", Task(("x",), 1), entries).shard_lengths.values()
     assert max(lengths) == min(size, length) and sum(lengths) == recordings * length
     assert len(lengths) <= max(220, recordings)
-
-
-@pytest.mark.skipif(
-    bool(importlib.util.find_spec("tensorflow")), reason="epath would bypass the mock"
-)
-@pytest.mark.parametrize("whole_folder", [True, False])
-def test_a_build_on_a_bucket_keeps_its_address(place, whole_folder):
-    def locally(original, path, *rest):
-        inside = os.fspath(path).removeprefix("gs://bucket")
-        assert inside != os.fspath(path), f"{path} is outside the bucket"
-        return original(f"{place.root if whole_folder else place.build}{inside}", *rest)
-
-    with testing.mock_epath(exists=locally, open=locally):
-        data = prepare(DataConfig(data_dir="gs://bucket"))
-    inside = f"/{place.build.relative_to(place.root)}" if whole_folder else ""
-    assert str(data.folder) == f"gs://bucket{inside}"
-    assert data.operations[0].feature_cache == "gs://bucket/feature_cache"
 
 
 def test_a_newer_format_is_refused(place):

@@ -9,6 +9,7 @@ from absl import flags, logging
 
 from ssst_jax.cli import process
 from ssst_jax.cli.help import command_help
+from ssst_jax.runtime import buckets
 from ssst_jax.runtime.errors import Stopped, UserError, explained
 
 COMMANDS = (
@@ -62,7 +63,8 @@ def run(arguments: Sequence[str]) -> int:
         _, *positional = values([name, *rest])
         if positional and not inputs:
             raise flags.Error(f"{positional[0]!r} is not a flag. Write --name=value")
-        command.run(values, *positional)
+        with buckets.reaching():
+            command.run(values, *positional)
     except flags.Error as error:
         print(f"ssst {name}: {str(error).rstrip('.')}. See `ssst {name} --help`.", file=sys.stderr)
         return 2

@@ -20,10 +20,10 @@ class _PathParser(flags.ArgumentParser):
 
 class _BucketParser(flags.ArgumentParser):
     def parse(self, argument: Any) -> Any:
-        from etils import epath  # Slow to import, for the commands that must start at once.
+        from ssst_jax.runtime.files import located  # Slow to import, and --help starts at once.
 
         on_bucket = str(argument).startswith("gs://")
-        return epath.Path(argument if on_bucket else _PathParser().parse(argument))
+        return located(argument if on_bucket else _PathParser().parse(argument))
 
 
 def any_path(name: str) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import sys
 from pathlib import Path
@@ -15,8 +16,16 @@ def set_up() -> None:
         # far fewer page faults, but glibc reads this setting only as a process starts.
         os.execve(sys.executable, sys.orig_argv, os.environ | HUGE_PAGES)
     _keep_compiled_code()
+    _use_one_bucket_client()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # A plain ASCII terminal must not lose results.
+
+
+def _use_one_bucket_client() -> None:
+    """gcsfs's JSON client: neither its experimental gRPC one, nor any TensorFlow's."""
+    os.environ.setdefault("GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT", "false")
+    os.environ.setdefault("EPATH_USE_TF", "false")
+    logging.getLogger("gcsfs").setLevel(logging.CRITICAL)  # It logs each error that it raises.
 
 
 def _keep_compiled_code() -> None:

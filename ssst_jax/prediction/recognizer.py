@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from etils import epath
 
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.tuned import without_branches
@@ -18,6 +17,7 @@ from ssst_jax.prediction.stream import Stream, check_frame
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.recipes.config import PRECISIONS
 from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import located
 from ssst_jax.runtime.progress import note
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.workdir import find_checkpoint
@@ -38,7 +38,7 @@ def load(path: str | os.PathLike[str], precision: str | None = None) -> "Recogni
     """
     if precision not in (*PRECISIONS, None):
         raise UserError(f"precision={precision!r}: choose one of {', '.join(PRECISIONS)}.")
-    return Recognizer(find_checkpoint(epath.Path(path).expanduser()), precision)
+    return Recognizer(find_checkpoint(located(path)), precision)
 
 
 class Recognizer:

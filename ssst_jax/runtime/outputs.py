@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from etils import epath
 
-from ssst_jax.runtime import files
+from ssst_jax.runtime import files, leases
 from ssst_jax.runtime.errors import UserError
 
 _LEDGER = ".ssst"  # A hidden folder with each output's checksum, in a file apiece.
@@ -48,6 +48,7 @@ class OutputFolder:
     @contextlib.contextmanager
     def replacing(self, name: str) -> Iterator[epath.Path]:
         """A hidden path to write to, which becomes the file unless that would lose something."""
+        leases.confirm()
         path = self.path / name
         with files.replacing(path) as unfinished:
             yield unfinished
@@ -69,8 +70,8 @@ class OutputFolder:
     def remove(self, name: str) -> None:
         """Deletes the file if it is unedited, and otherwise leaves it."""
         if self.is_unedited(name):
-            (self.path / name).unlink()
-            self._entry(name).unlink()
+            files.delete(self.path / name)
+            files.delete(self._entry(name))
 
     def _entry(self, name: str) -> epath.Path:
         """Named by a hash, so that no search for outputs finds it."""

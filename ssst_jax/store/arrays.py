@@ -35,10 +35,6 @@ def load(path: epath.Path, parts: dict[str, Any]) -> dict[str, Any]:
         }
 
 
-def is_finished(path: epath.Path) -> bool:
-    return v0.utils.is_checkpoint_finalized(path)
-
-
 def checksums(parts: dict[str, Any]) -> dict[str, int]:
     found = dict.fromkeys(parts, 0)
     for name, tree in parts.items():

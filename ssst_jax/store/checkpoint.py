@@ -9,14 +9,17 @@ from typing import Any, Self
 
 from etils import epath
 
+from ssst_jax.runtime import buckets
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.files import resolved
+from ssst_jax.runtime.files import read_bytes, resolved
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.types import Params
+from ssst_jax.store import transfers
 from ssst_jax.store.migrations import FORMAT_VERSION, migrated
 from ssst_jax.store.record import Record
 
-_METADATA = "_CHECKPOINT_METADATA"  # Orbax's own JSON file.
+# As a mounted bucket or a network disk fails. TensorStore gives the system's errors as text alone.
+_UNREADABLE = "Permission denied|Input/output error|Stale file handle|endpoint is not connected"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,12 +35,14 @@ class Checkpoint:
 
     @staticmethod
     def exists(path: epath.Path) -> bool:
-        return (path / _METADATA).exists()
+        with buckets.reaching(path):
+            return (path / transfers.METADATA).exists()
 
     @classmethod
     def read(cls, path: epath.Path) -> Self:
         with _reading(path):
-            metadata = migrated(json.loads((path / _METADATA).read_text())["custom_metadata"], path)
+            stored = json.loads(read_bytes(path / transfers.METADATA))
+            metadata = migrated(stored["custom_metadata"], path)
             return cls(path, record=Record.from_json(metadata.pop("record")), **metadata)
 
     @staticmethod
@@ -55,7 +60,10 @@ class Checkpoint:
         metadata = dataclasses.asdict(checkpoint)
         del metadata["path"]
         try:
-            arrays.save(resolved(path), parts, metadata)
+            with transfers.stored(resolved(path)) as local:
+                arrays.save(local, parts, metadata)
+        except UserError:
+            raise
         except Exception as error:  # Orbax and TensorStore raise many kinds.
             raise UserError(
                 f"{path}: could not save the checkpoint ({_cause(error)}). Nothing else has "
@@ -64,7 +72,7 @@ class Checkpoint:
 
     @property
     def stage_folder(self) -> epath.Path:
-        return resolved(self.path).parent.parent
+        return resolved(self.path / "../..")
 
     @property
     def exported(self) -> bool:
@@ -75,8 +83,8 @@ class Checkpoint:
         """Each named part as NumPy arrays, in the structure given for it, if that is not None."""
         from ssst_jax.store import arrays
 
-        with _reading(self.path):
-            loaded = arrays.load(resolved(self.path), parts)
+        with transfers.fetched(resolved(self.path), parts) as local, _reading(self.path):
+            loaded = arrays.load(local, parts)
             if checked and not self.holds(loaded):
                 raise ValueError("its arrays have changed since it was saved")
         return loaded
@@ -101,7 +109,7 @@ class Checkpoint:
         """The checkpoint whose parameters include the encoder: this one, or the one it names."""
         if not (source := self.record.encoder_source):
             return self
-        path = resolved(self.stage_folder.parent / source.checkpoint)
+        path = resolved(self.stage_folder / ".." / source.checkpoint)
         holder = Checkpoint.read(path) if Checkpoint.exists(path) else None
         if not holder or holder.checksums["params"] != source.checksum:
             raise UserError(
@@ -113,12 +121,17 @@ class Checkpoint:
 
 @contextlib.contextmanager
 def _reading(path: epath.Path) -> Iterator[None]:
-    """Reports whatever goes wrong as damage to the checkpoint."""
+    """Reports whatever goes wrong as damage to the checkpoint, unless it could not be read."""
     try:
         yield
     except UserError:
         raise
     except Exception as error:  # Orbax and TensorStore raise many kinds.
+        if re.search(_UNREADABLE, str(error)):
+            raise UserError(
+                f"{path}: the checkpoint cannot be read ({_cause(error)}). Check its permissions, "
+                "and the disk or mount that it is on."
+            ) from error
         raise UserError(
             f"{path}: the checkpoint is damaged ({_cause(error)}). Restore it. In a workdir, you "
             "can instead delete that one folder and train again, from the checkpoint before it."

@@ -93,7 +93,7 @@ def _from_v1(record: dict[str, Any], path: epath.Path) -> dict[str, Any]:
 
 def _v1_encoder_folder(path: epath.Path) -> str:
     """`encoder/` was the stage's sibling, but a comparison kept a frozen one at its top."""
-    home = resolved(path).parent.parent.parent
+    home = resolved(path / "../../..")
     for depth in (2, 4):  # A shared stage lies in `fold1/seed0/`, and a model's two folders down.
         folders = home.parts[-depth:]
         if re.fullmatch(r"fold\d+/seed\d+(/labelled_.*)?", "/".join(folders)):

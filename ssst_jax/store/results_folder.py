@@ -8,7 +8,8 @@ from typing import Any
 
 from etils import epath
 
-from ssst_jax.runtime.files import children
+from ssst_jax.runtime.buckets import Unreachable
+from ssst_jax.runtime.files import children, move, read_bytes
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
@@ -30,7 +31,9 @@ class ResultsFolder:
     def read(self, name: str) -> dict[str, Any]:
         """A JSON result, or nothing if there is none that can be read."""
         try:
-            return dict(json.loads((self.path / name).read_text()))
+            return dict(json.loads(read_bytes(self.path / name)))
+        except Unreachable:
+            raise
         except (OSError, ValueError, TypeError):
             return {}
 
@@ -77,6 +80,5 @@ class ResultsFolder:
     def _set_aside(self, names: list[str]) -> None:
         aside = superseded(self.path / "results")
         for name in reversed(names):  # The scores go last, as they mark the folder.
-            (aside / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).rename(aside / name)
+            move(self.path / name, aside / name)
         note(f"The earlier results are now in {aside}.")

@@ -10,6 +10,7 @@ from etils import epath
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.splits import Split
 from ssst_jax.runtime.errors import UserError, some
+from ssst_jax.runtime.files import read_bytes
 
 FORMAT_VERSION = 2
 
@@ -37,7 +38,7 @@ class Run:
         if not path.exists():
             raise UserError(f"{path} is missing. Run the training command again.")
         try:
-            fields = json.loads(path.read_text())
+            fields = json.loads(read_bytes(path))
             if fields["format_version"] > FORMAT_VERSION:
                 raise UserError(f"{path}: saved by a newer ssst-jax. Upgrade to open it.")
             return cls(**fields)

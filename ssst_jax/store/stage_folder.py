@@ -11,10 +11,13 @@ from typing import Any
 
 from etils import epath
 
+from ssst_jax.runtime import leases
+from ssst_jax.runtime.buckets import Unreachable
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import children, on_bucket, resolved
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
+from ssst_jax.store import transfers
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import EncoderSource, Record
 
@@ -41,9 +44,7 @@ class StageFolder:
         """The finished checkpoints, oldest first."""
         paths = [path for path in children(self.path / "checkpoints") if path.name.isdecimal()]
         if on_bucket(self.path):  # There, an unfinished one has its final name.
-            from ssst_jax.store.arrays import is_finished
-
-            paths = list(filter(is_finished, paths))
+            paths = list(filter(Checkpoint.exists, paths))
         return sorted(paths, key=lambda path: int(path.name))
 
     @on_lead
@@ -54,6 +55,7 @@ class StageFolder:
     @on_lead
     def save(self, step: int, record: Record, parts: dict[str, Any]) -> None:
         """Writes a checkpoint, and only then prunes older ones."""
+        leases.confirm()
         Checkpoint.write(self.path / "checkpoints" / str(step), step, record, parts)
         self._prune()
 
@@ -75,7 +77,8 @@ class StageFolder:
     @on_lead
     def set_aside(self) -> None:
         """Renames the folder of a stage whose parent has changed. Nothing is deleted."""
-        self.path.rename(aside := superseded(self.path))
+        leases.confirm()
+        transfers.move(self.path, aside := superseded(self.path))
         note(f"{self.path} started from a stage that has since changed. It is now {aside.name}.")
 
     def _prune(self) -> None:
@@ -85,7 +88,7 @@ class StageFolder:
         kept = saved[-KEPT:] + [path for path in saved if resolved(path) in needed]
         for entry in children(self.path / "checkpoints"):  # With what any failed save left behind.
             if entry not in kept and re.fullmatch(r"\d+(\.orbax-checkpoint-tmp.*)?", entry.name):
-                entry.rmtree()
+                transfers.delete(entry)
 
     def _needed_encoders(self) -> set[epath.Path]:
         home = self.path.parent
@@ -96,9 +99,14 @@ class StageFolder:
 def latest_in(folders: Iterable[epath.Path]) -> Iterator[Checkpoint]:
     """The newest checkpoint of each folder that has a readable one. The rest may be anyone's."""
     for folder in folders:
-        with contextlib.suppress(UserError, OSError):
-            if found := StageFolder(folder).latest():
-                yield found
+        try:
+            found = StageFolder(folder).latest()
+        except Unreachable:
+            raise
+        except (UserError, OSError):
+            continue
+        if found:
+            yield found
 
 
 def superseded(path: epath.Path) -> epath.Path:

@@ -14,9 +14,9 @@ from typing import Any, Self
 
 from etils import epath
 
-from ssst_jax.runtime import locks
+from ssst_jax.runtime import leases, locks
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.runtime.files import children, write_json
+from ssst_jax.runtime.files import children, resolved, write_json
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.results_folder import METRICS, ResultsFolder
@@ -32,7 +32,7 @@ class Workdir:
 
     @classmethod
     def of(cls, checkpoint: Checkpoint) -> Self:
-        return cls(checkpoint.stage_folder.parent)
+        return cls(resolved(checkpoint.stage_folder / ".."))
 
     def __str__(self) -> str:
         return str(self.path)
@@ -69,12 +69,14 @@ class Workdir:
 
     @on_lead
     def save_run(self, run: Run) -> None:
+        leases.confirm()
         write_json(self.path / "run.json", dataclasses.asdict(run))
 
     def read_run(self) -> Run:
         """The models of a comparison share their fold's."""
         own, in_fold = self.path / "run.json", self.path.parent.name.startswith("labelled_")
-        return Run.read(own.parents[2] / own.name if in_fold and not own.exists() else own)
+        shared = resolved(self.path / "../.." / own.name)
+        return Run.read(shared if in_fold and not own.exists() else own)
 
     def _check_holds(self, recipe: str, comparison: bool) -> None:
         if not comparison and self.is_comparison:

@@ -12,6 +12,7 @@ from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.phases import parse_phases
 from ssst_jax.recipes import registry
 from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.files import located
 from ssst_jax.runtime.progress import note
 
 if TYPE_CHECKING:
@@ -39,15 +40,15 @@ def train(
     if all_videos and names:
         raise UserError("all_videos leaves no test videos. Give one keyword or the other.")
     data = {f.name: flags.pop(f.name) for f in dataclasses.fields(DataConfig) if f.name in flags}
-    readers: dict[str, Any] = {"phases": parse_phases, "fps": float, "data_dir": _path}
+    readers: dict[str, Any] = {"phases": parse_phases, "fps": float, "data_dir": located}
     readers["labels"] = _local
     data |= {name: read(data[name]) for name, read in readers.items() if data.get(name)}
     outcome = train_on_source(
-        _path(workdir),
+        located(workdir),
         DataConfig(None if source is None else _local(source), **data),
         flags,
         None if all_videos else names,
-        init_from=None if init_from is None else _path(init_from),
+        init_from=None if init_from is None else located(init_from),
         group_by=None if group_by is None else os.fspath(group_by),
     )
     if outcome:
@@ -86,7 +87,3 @@ def train_on_source(
 
 def _local(path: PathLike) -> Path:
     return Path(path).expanduser()
-
-
-def _path(path: PathLike) -> epath.Path:
-    return epath.Path(path).expanduser()

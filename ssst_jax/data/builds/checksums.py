@@ -8,7 +8,7 @@ from typing import Any
 from etils import epath
 
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.files import write_text
+from ssst_jax.runtime.files import read_bytes, write_text
 
 BLOCK_FRAMES = 64  # A recording has a checksum for each block of this many frames.
 
@@ -40,7 +40,7 @@ def read_checked(path: epath.PathLike) -> dict[str, Any]:
 def read_object(path: epath.PathLike) -> dict[str, Any]:
     """The JSON object in a file."""
     try:
-        fields = json.loads(epath.Path(path).read_bytes())
+        fields = json.loads(read_bytes(path))
     except FileNotFoundError as error:
         raise Damaged(path, "it is missing") from error
     except (ValueError, RecursionError) as error:

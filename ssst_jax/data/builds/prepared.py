@@ -17,7 +17,7 @@ from ssst_jax.data.config import DataConfig
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.runtime.files import on_bucket, resolved
+from ssst_jax.runtime.files import located, on_bucket, resolved
 from ssst_jax.runtime.progress import note
 from ssst_jax.video.preprocess import decode_frame
 
@@ -32,7 +32,7 @@ class PreparedData:
     def __init__(
         self, folder: epath.PathLike, prepare_again: Callable[[], object] | None = None
     ) -> None:
-        folder = epath.Path(folder)
+        folder = located(folder)
         if not _is_build(folder):
             raise UserError(f"{folder}: no prepared data set here. Prepare it again with --source.")
         self.folder = resolved(folder)

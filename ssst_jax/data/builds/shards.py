@@ -14,7 +14,7 @@ from tensorflow_datasets.proto import tf_example_pb2
 
 from ssst_jax.data.builds.checksums import BLOCK_FRAMES, Damaged, checksum
 from ssst_jax.data.builds.manifest import FILENAME, Shard
-from ssst_jax.runtime.files import replacing
+from ssst_jax.runtime.files import local_copy, replacing
 
 
 def write(folder: epath.Path, shard: Shard, jpegs: Iterable[bytes]) -> None:
@@ -45,10 +45,15 @@ def examples(shard: Shard, jpegs: Iterable[bytes]) -> Iterator[bytes]:
 
 def read(path: epath.Path, shard: Shard, first: int = 0) -> Iterator[bytes]:
     """Yields the shard's JPEGs from sample `first` on, each only once it has been checked."""
+    with local_copy(path) as local:
+        yield from _read(local, path, shard, first)
+
+
+def _read(local: epath.Path, path: epath.Path, shard: Shard, first: int) -> Iterator[bytes]:
     start = shard.samples.start
     first = max(first, start)
     try:
-        reader = ArrayRecordReader(os.fspath(path), "readahead_buffer_size:0,max_parallelism:0")
+        reader = ArrayRecordReader(os.fspath(local), "readahead_buffer_size:0,max_parallelism:0")
         with contextlib.closing(reader):  # Closing raises any error in opening.
             if reader.num_records() != len(shard.samples):
                 raise Damaged(path)
