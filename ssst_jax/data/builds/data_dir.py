@@ -7,7 +7,7 @@ from etils import epath
 
 from ssst_jax.data.builds.checksums import Damaged, read_object
 from ssst_jax.runtime.errors import UserError, some
-from ssst_jax.runtime.files import located, write_json
+from ssst_jax.runtime.files import write_json
 
 TFDS_VERSION = "1.0.0"  # Of the examples' features.
 SOURCE_CACHE, FEATURE_CACHE = "source_cache", "feature_cache"
@@ -16,7 +16,9 @@ TFRECORD_MARK = "_tfrecord"  # Ends the config name of a build's copy for Tensor
 
 def data_root(data_dir: str | os.PathLike[str] | None) -> epath.Path:
     """The TFDS data folder: `data_dir`, else `$TFDS_DATA_DIR`, else `~/tensorflow_datasets`."""
-    return located(data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets")
+    return epath.Path(
+        data_dir or os.environ.get("TFDS_DATA_DIR") or "~/tensorflow_datasets"
+    ).expanduser()
 
 
 def build_folder(root: epath.Path, dataset: str, config_name: str) -> epath.Path:

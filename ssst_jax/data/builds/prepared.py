@@ -122,7 +122,7 @@ def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
 
     The last build is sought for `config.dataset`, or else among `datasets`.
     """
-    root = data_dir.data_root(config.data_dir)
+    root = located(data_dir.data_root(config.data_dir))
     wanted = [config.dataset] if config.dataset else datasets
     data = PreparedData(root if _is_build(root) else data_dir.last_build(root, wanted))
     if config.fps not in (None, data.task.fps) or config.phases not in (None, data.task.phases):
