@@ -15,7 +15,7 @@ def use(device: str) -> torch.device:
     if device == "cpu":
         return torch.device("cpu")
     torch.backends.cudnn.benchmark = True
-    torch.set_float32_matmul_precision("high")  # TF32, which is JAX's default.
+    torch.backends.cudnn.allow_tf32 = False  # Its matrix products are float32 already, like ours.
     return torch.device("cuda")
 
 

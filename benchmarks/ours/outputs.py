@@ -1,6 +1,5 @@
 """Every stage's loss and gradient, and DINOv2's features, from fixed inputs."""
 
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -24,20 +23,19 @@ _COMPONENTS, _SEQUENCE, _TOKENS = 384, 384, 65
 
 
 def save(file: str, width: int) -> None:
-    """Writes arrays named "network precision kind". Here float32 is not rounded to TF32."""
+    """Writes arrays named "network precision kind". It sets nothing that the product does not."""
     arrays: dict[str, Any] = {}
     encoder = cases.dinov2_params()
     for precision in PRECISIONS:
-        with jax.default_matmul_precision("highest" if precision == "float32" else None):
-            for name, stage, batch in _stages(precision, width):
-                inherited = _branches(encoder) if isinstance(stage, TuningStage) else {}
-                loss, gradient = _loss_and_gradient(stage, _params(stage) | inherited, batch)
-                leaves = [np.ravel(leaf) for leaf in jax.tree.leaves(gradient)]
-                arrays[f"{name} {precision} loss"] = loss
-                arrays[f"{name} {precision} gradient"] = np.concatenate(leaves)
-            encode = jax.jit(cases.DINOV2.features, static_argnums=2)
-            images = generated.frames(_BATCH, cases.DINOV2.image_size) / np.float32(255)
-            arrays[f"DINOv2 {precision} features"] = encode(encoder, images, precision)
+        for name, stage, batch in _stages(precision, width):
+            params = _params(stage) | (_branches(encoder) if isinstance(stage, TuningStage) else {})
+            gradients, metrics = jax.jit(stage.gradients)(params, batch, jax.random.PRNGKey(0))
+            leaves = [np.ravel(leaf) for leaf in jax.tree.leaves(gradients)]
+            arrays[f"{name} {precision} loss"] = metrics["loss"]
+            arrays[f"{name} {precision} gradient"] = np.concatenate(leaves)
+        encode = jax.jit(cases.DINOV2.features, static_argnums=2)
+        images = generated.frames(_BATCH, cases.DINOV2.image_size) / np.float32(255)
+        arrays[f"DINOv2 {precision} features"] = encode(encoder, images, precision)
     np.savez(file, **arrays)
 
 
@@ -77,8 +75,3 @@ def _params(stage: Stage) -> Params:
     return jax.tree.map(
         lambda leaf: np.asarray(leaf) + 0.01 * rng.standard_normal(leaf.shape, np.float32), start
     )
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _loss_and_gradient(stage: Stage, params: Params, batch: Batch) -> tuple[jax.Array, Params]:
-    return jax.value_and_grad(lambda p: stage.loss(p, batch, jax.random.PRNGKey(0))[0])(params)

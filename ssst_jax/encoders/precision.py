@@ -19,10 +19,17 @@ def resolve(precision: str) -> str:
     return "bfloat16" if native else "float32"
 
 
+def of_lax(precision: str) -> jax.lax.Precision:
+    """Without HIGHEST, a GPU rounds float32 inputs to TF32, and a TPU to bfloat16."""
+    return jax.lax.Precision.HIGHEST if precision == "float32" else jax.lax.Precision.DEFAULT
+
+
 def product(subscripts: str, first: jax.Array, second: jax.Array, precision: str) -> jax.Array:
     """An einsum whose inputs are rounded to `precision`, and whose result is float32."""
     operands = first.astype(precision), second.astype(precision)
-    return jnp.einsum(subscripts, *operands, preferred_element_type=jnp.float32)
+    return jnp.einsum(
+        subscripts, *operands, precision=of_lax(precision), preferred_element_type=jnp.float32
+    )
 
 
 def as_bits(array: jax.Array) -> jax.Array:

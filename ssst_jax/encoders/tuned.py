@@ -12,6 +12,7 @@ import jax
 import jax.numpy as jnp
 
 from ssst_jax.encoders.protocol import CachedEncoder, PretrainedEncoder
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.types import Params
 
 
@@ -66,6 +67,7 @@ class TunedEncoder(CachedEncoder):
         return jnp.hstack([*logits, features])
 
 
+@full_float32()
 def probed(
     base: PretrainedEncoder, branch: Params, tokens: jax.Array, precision: str
 ) -> tuple[jax.Array, jax.Array]:

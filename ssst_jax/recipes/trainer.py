@@ -21,6 +21,7 @@ from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.planning import Plan, StageSpec
 from ssst_jax.recipes.protocol import Recipe
 from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
@@ -63,6 +64,7 @@ class Trainer:
                 "recordings: one to train on, and one to test on. With only one, give --all_videos."
             )
 
+    @full_float32()
     def run(
         self, name: str, config: TrainConfig, folder: StageFolder, parent: Checkpoint | None = None
     ) -> Checkpoint:

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.temporal import chunks, hmm
 from ssst_jax.temporal.calibration import Calibration
@@ -119,11 +120,11 @@ def _initial_state(model: TemporalModel, params: Params) -> Any:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))
+@full_float32()
 def _advance(
     model: TemporalModel, constants: hmm.Constants, params: Params, state: Any, features: jax.Array
 ) -> tuple[Any, tuple[Outputs, hmm.Filtered]]:
-    with jax.default_matmul_precision("float32"):
-        model_state, outputs = model.advance(params, state[0], features)
+    model_state, outputs = model.advance(params, state[0], features)
     prior = Prior(**params["prior"])
     hmm_state, filtered = hmm.filter(constants, prior, state[1], outputs["emissions"])
     return (model_state, hmm_state), (outputs, filtered)

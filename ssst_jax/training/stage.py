@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import optax
 
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.types import Params
 
 Metrics = dict[str, jax.Array]
@@ -70,15 +71,21 @@ class Stage(abc.ABC):
         optimizer = self.optimizer().init({name: params[name] for name in self.trained})
         return State(jnp.zeros((), int), steps_key, params, optimizer)
 
+    @full_float32()
+    def gradients(self, params: Params, batch: Batch, key: jax.Array) -> tuple[Params, Metrics]:
+        """Of the subtrees that learn. The metrics include the loss."""
+        (loss, metrics), gradients = jax.value_and_grad(
+            lambda learning: self.loss(params | learning, batch, key), has_aux=True
+        )({name: params[name] for name in self.trained})
+        return gradients, {"loss": loss, **metrics}
+
     def step(self, state: State, batch: Batch) -> tuple[State, Metrics]:
         key = jax.random.fold_in(state.key, state.step)
+        gradients, metrics = self.gradients(state.params, batch, key)
         learning = {name: state.params[name] for name in self.trained}
-        (loss, metrics), gradients = jax.value_and_grad(
-            lambda learning: self.loss(state.params | learning, batch, key), has_aux=True
-        )(learning)
         updates, optimizer = self.optimizer().update(gradients, state.optimizer, learning)
         params = state.params | optax.apply_updates(learning, updates)
-        return State(state.step + 1, state.key, params, optimizer), {"loss": loss, **metrics}
+        return State(state.step + 1, state.key, params, optimizer), metrics
 
 
 @dataclasses.dataclass(frozen=True)

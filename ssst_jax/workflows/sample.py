@@ -15,6 +15,7 @@ from ssst_jax.recipes.paper.networks.gan import LATENT_SIZE
 from ssst_jax.recipes.paper.stages.gan import GanStage
 from ssst_jax.reports.image_grid import side_by_side
 from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
@@ -26,6 +27,7 @@ MAX_INVERTED = 64
 _SIDE = 6  # Of each grid, in frames.
 
 
+@full_float32()
 def sample(model: epath.Path, out: Path, frames: Sequence[Path], steps: int, seed: int) -> None:
     """Writes real and generated frames side by side or, given `frames`, their inversions."""
     if out.suffix.lower() != ".png" or out.resolve() in [frame.resolve() for frame in frames]:

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 
 from ssst_jax.encoders.convolution import products
+from ssst_jax.encoders.precision import of_lax
 
 Initializer = jax.nn.initializers.Initializer
 
@@ -14,14 +15,18 @@ def down(images: jax.Array, kernel: jax.Array, precision: str) -> jax.Array:
         (images.astype(precision), kernel.astype(precision)),
         ("NHWC", "HWIO", "NHWC"),
     )
-    result = jax.lax.conv_general_dilated(*operands, (2, 2), "SAME", dimension_numbers=layouts)
+    result = jax.lax.conv_general_dilated(
+        *operands, (2, 2), "SAME", dimension_numbers=layouts, precision=of_lax(precision)
+    )
     return result.astype(images.dtype)
 
 
 def up(images: jax.Array, kernel: jax.Array, precision: str) -> jax.Array:
     """The transpose of `down`: [B, H, W, C], [4, 4, F, C] -> [B, 2H, 2W, F]."""
     operands = images.astype(precision), kernel.astype(precision)
-    result = jax.lax.conv_transpose(*operands, (2, 2), "SAME", transpose_kernel=True)
+    result = jax.lax.conv_transpose(
+        *operands, (2, 2), "SAME", transpose_kernel=True, precision=of_lax(precision)
+    )
     return result.astype(images.dtype)
 
 

@@ -14,6 +14,7 @@ from ssst_jax.recipes.dinov2.featurizer import Featurizer
 from ssst_jax.recipes.dinov2.networks import BACKWARD_GRU, FORWARD_GRU, Gru
 from ssst_jax.recipes.dinov2.tcns import BACKWARD, FORWARD, Inputs, Tcns
 from ssst_jax.recipes.protocol import Predictor
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.store.record import Record
 from ssst_jax.temporal import chunks, hmm
@@ -157,6 +158,7 @@ def _gru_start(params: Params) -> np.ndarray:
     return np.zeros(len(params[FORWARD_GRU]["recurrent"]), np.float32)
 
 
+@full_float32()
 def _run_gru(name: str, params: Params, state: jax.Array, emissions: jax.Array) -> tuple[Any, Any]:
     """[H], [T, E] -> the next state, and probabilities [T, K]."""
     network = Gru(len(params["prior"]["start"]), len(state))

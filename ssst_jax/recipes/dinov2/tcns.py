@@ -13,6 +13,7 @@ import numpy as np
 
 from ssst_jax.recipes.dinov2 import motion
 from ssst_jax.recipes.dinov2.networks import Tcn
+from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.temporal import chunks
 from ssst_jax.temporal.running_mean import RunningMean
@@ -105,5 +106,5 @@ class Tcns:
 
 @functools.partial(jax.jit, static_argnums=0)
 def _advance(tcns: Tcns, tcn: Params, state: Any, inputs: Outputs) -> Any:
-    with jax.default_matmul_precision("float32"):
+    with full_float32():
         return tcns.advance(tcn, state, inputs)
