@@ -72,6 +72,8 @@ def test_a_pipe_is_labelled_as_its_file_is(ssst, trained, source, pipe, containe
     assert [(line["seconds"], line["phase"]) for line in lines] == list(enumerate(timeline.phases))
     shares = np.array([[line["probabilities"][name] for name in PHASES] for line in lines])
     assert shares == pytest.approx(timeline.probabilities, abs=1e-4)
+    left = np.array([[line["remaining"], *line["remaining_interval"]] for line in lines])
+    assert left == pytest.approx(timeline.estimates, abs=0.1)
 
 
 def test_the_last_frame_lasts_its_time(ssst, trained, tmp_path):

@@ -34,7 +34,8 @@ from ssst_jax.runtime.threads import read_ahead
 from ssst_jax.video.clock import Clock
 from ssst_jax.video.decoding import Video
 
-ENDINGS = ["_pred.csv", "_probabilities.csv", "_pred.vtt", "_timeline.svg", "_review.html"]
+ENDINGS = ["_pred.csv", "_probabilities.csv", "_remaining_time.csv"]
+ENDINGS += ["_pred.vtt", "_timeline.svg", "_review.html"]
 COHORT = ["phase_durations.csv", "index.html"]
 NAMES = ("=1+1", '</script><img src=x onerror="document.title=1">', 'a --> b & "c",\n\n切开')
 

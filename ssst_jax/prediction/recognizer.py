@@ -58,6 +58,8 @@ class Recognizer:
                 f"{checkpoint.path} lacks the statistics to tell unfamiliar pictures, so none is "
                 "marked. A model that is trained now has them."
             )
+        if not self._predictor.remaining:
+            note(f"{checkpoint.path} cannot tell the remaining time. One that is trained now can.")
         self.checksum = checkpoint.checksums["params"]
         self.errors = KnownErrors.of(checkpoint, params.get("errors"))
         self._frozen = FrozenEncoder.of(checkpoint, precision)

@@ -14,9 +14,11 @@ from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.prediction.screening import ScreenedPredictor
 from ssst_jax.prediction.timeline import Timeline
+from ssst_jax.scores import remaining
 from ssst_jax.scores.labelling import Labelling
 from ssst_jax.scores.metrics import Scores, score
 from ssst_jax.scores.reliability import Reliability
+from ssst_jax.scores.remaining import RemainingErrors
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.temporal import gaps
 
@@ -28,11 +30,13 @@ class Results:
     task: Task
     timelines: dict[Operation, Timeline]
     offline: "Results | None" = None  # The same model's offline predictions.
+    remaining: dict[str, RemainingErrors] = dataclasses.field(default_factory=dict)  # By video.
 
     def __or__(self, other: "Results") -> "Results":
         """With another fold's."""
         offline = self.offline and other.offline and self.offline | other.offline
-        return Results(self.task, self.timelines | other.timelines, offline)
+        timelines = self.timelines | other.timelines
+        return Results(self.task, timelines, offline, self.remaining | other.remaining)
 
     @property
     def modes(self) -> dict[str, "Results"]:
@@ -58,21 +62,24 @@ class Results:
         return Reliability.of(probabilities, np.concatenate([op.labels for op in self.timelines]))
 
     def to_json(self) -> dict[str, Any]:
-        return self.scores.to_json() | {"calibration": self.reliability.to_json()}
+        found = self.scores.to_json() | {"calibration": self.reliability.to_json()}
+        return found | ({"remaining": remaining.to_json(self.remaining)} if self.remaining else {})
 
 
 def predict_all(checkpoint: Checkpoint, operations: Sequence[Operation]) -> Results:
     """Labels prepared operations as a forced `Recognizer` would, online and offline."""
-    record, online, offline = checkpoint.record, {}, {}
+    record, online, offline, errors = checkpoint.record, {}, {}, {}
     predictor = ScreenedPredictor(record, checkpoint.params())
     store = FeatureStore(FrozenEncoder.of(checkpoint), Corpus(operations))
     for operation, features in zip(operations, store, strict=True):
-        screened = list(predictor.screened(zip(features, operation.jpegs(), strict=True)))
-        online[operation], offline[operation] = (
-            Timeline.of(record.task, predictor.predict(screened, whole, force=True))
-            for whole in (False, True)
-        )
-    return Results(record.task, online, Results(record.task, offline))
+        screened = predictor.screened(zip(features, operation.jpegs(), strict=True))
+        modes = predictor.modes(screened, offline=True, force=True)
+        online[operation], offline[operation] = (Timeline.of(record.task, each) for each in modes)
+        if predictor.remaining:
+            errors[operation.name] = RemainingErrors.of(
+                modes[0]["remaining"], record.task.fps, predictor.remaining.median_length
+            )
+    return Results(record.task, online, Results(record.task, offline), errors)
 
 
 def phase_counts(operations: Sequence[Operation], task: Task) -> np.ndarray:

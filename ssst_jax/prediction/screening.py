@@ -1,26 +1,36 @@
 """Keeps unfamiliar samples from a recipe's predictor, and holds its last answer over them."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from ssst_jax.data.mapped import MappedArray
 from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.store.record import Record
+from ssst_jax.temporal import chunks
 from ssst_jax.temporal.familiarity import Limits, Reference, directions
+from ssst_jax.temporal.remaining import RemainingTime
 from ssst_jax.video.appearance import appearance, is_blank
 
 Sample = tuple[np.ndarray, bytes]  # Its features [D], and its prepared frame.
+Screened = Iterable[tuple[np.ndarray, bool]]  # Samples' features, and which are unfamiliar.
 
 _FEWEST_FAMILIAR = 0.1  # Of a recording's samples. Fewer cannot carry a forced prediction.
 
 
 class ScreenedPredictor:
-    """Adds the output `unfamiliar`, if the model has the statistics for it."""
+    """Adds the outputs `unfamiliar` and `remaining`, if the model has the statistics for them.
+
+    Time runs on over unfamiliar samples, so `remaining` is not held.
+    """
 
     def __init__(self, record: Record, params: Params) -> None:
         params = dict(params)
         self._familiarity = params.pop("familiarity", None)
+        histories = params.pop("remaining", None)
+        self.remaining = RemainingTime(histories, record.task.fps) if histories else None
         self._predictor = recipe_named(record.recipe).predictor(record, params)
         known = np.array([phase not in record.absent_phases for phase in record.task.phases])
         self._no_evidence = (known / known.sum()).astype(np.float32)
@@ -34,10 +44,12 @@ class ScreenedPredictor:
         judge, inputs = self._judge(), self._predictor.inputs
         return ((inputs(features, jpeg), judge(features, jpeg)) for features, jpeg in samples)
 
-    def predict(
-        self, screened: Iterable[tuple[np.ndarray, bool]], offline: bool, force: bool = False
-    ) -> Outputs:
+    def predict(self, screened: Screened, offline: bool, force: bool = False) -> Outputs:
         """Outputs [T, ...]. With `force`, unfamiliar samples are used if few others are left."""
+        return self.modes(screened, offline, force)[-1]
+
+    def modes(self, screened: Screened, offline: bool, force: bool = False) -> list[Outputs]:
+        """The online outputs, and then any offline ones. Both have the online remaining time."""
         whole = False
         if force:
             screened = list(screened)
@@ -50,26 +62,31 @@ class ScreenedPredictor:
                 if whole or not unfamiliar:
                     yield features
 
-        outputs = self._predictor.predict(used(), offline)
-        if not self.screens:
-            return outputs
+        passes = _twice(used()) if offline else [used()]
+        modes = [self._predictor.predict(rows, bool(n)) for n, rows in enumerate(passes)]
         unfamiliar = np.array(marks, bool)
-        held = outputs if whole else self._held(outputs, np.cumsum(~unfamiliar) - 1, offline)
-        return held | {"unfamiliar": unfamiliar}
+        if self.screens and not whole:
+            latest = np.cumsum(~unfamiliar) - 1
+            modes = [self._held(outputs, latest, bool(n)) for n, outputs in enumerate(modes)]
+        shared = {"unfamiliar": unfamiliar} if self.screens else {}
+        if self.remaining:
+            shared["remaining"] = self.remaining(modes[0]["probabilities"], ~unfamiliar | whole)
+        return [outputs | shared for outputs in modes]
 
     def stream(self) -> Callable[[np.ndarray, bytes], Outputs]:
         """A call that takes each sample in turn, and gives its online outputs."""
-        push, judge, last = (
-            self._predictor.stream(),
-            self._judge(),
-            {"probabilities": self._no_evidence},
-        )
+        push, judge = self._predictor.stream(), self._judge()
+        count_down = self.remaining.stream() if self.remaining else None
+        last = {"probabilities": self._no_evidence}
 
         def answer(features: np.ndarray, jpeg: bytes) -> Outputs:
             nonlocal last
             if not (unfamiliar := judge(features, jpeg)):
                 last = push(self._predictor.inputs(features, jpeg))
-            return last | {"unfamiliar": unfamiliar}
+            outputs = last | {"unfamiliar": unfamiliar}
+            if count_down:
+                outputs["remaining"] = count_down(last["probabilities"], not unfamiliar)
+            return outputs
 
         return answer
 
@@ -100,3 +117,12 @@ class ScreenedPredictor:
             return judge(reference.distances(vector[None])[0])
 
         return is_unfamiliar
+
+
+def _twice(rows: Iterator[np.ndarray]) -> list[Iterator[np.ndarray]]:
+    """Two passes over the rows, which wait in a file so that memory does not grow."""
+    if (first := next(rows, None)) is None:
+        return [rows, rows]
+    stored = MappedArray(row[None] for row in itertools.chain([first], rows))
+    blocks = np.array_split(np.arange(len(stored)), 1 + len(stored) // chunks.SIZE)
+    return [(row for block in blocks for row in stored[block]) for _ in range(2)]

@@ -26,6 +26,8 @@ class Reading:
     probabilities: np.ndarray  # [K], in the order of the model's phases.
     extras: Outputs = dataclasses.field(default_factory=dict)  # A recipe's other outputs.
     unfamiliar: bool = False  # If so, the sample was not used, and the last answer is held.
+    remaining: float = math.nan  # Seconds to the operation's end. NaN if the model cannot tell.
+    remaining_interval: tuple[float, float] = (math.nan, math.nan)  # An 80% interval.
 
 
 class Stream:
@@ -75,7 +77,10 @@ class Stream:
             probabilities = outputs.pop("probabilities")
             phase = self._task.phases[probabilities.argmax()]
             unfamiliar = bool(outputs.pop("unfamiliar", False))
-            self._current = Reading(due, phase, probabilities, outputs, unfamiliar)
+            left, low, high = map(float, outputs.pop("remaining", [math.nan] * 3))
+            self._current = Reading(
+                due, phase, probabilities, outputs, unfamiliar, left, (low, high)
+            )
             self._samples += 1
             yield self._current
 

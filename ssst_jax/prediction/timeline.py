@@ -29,12 +29,14 @@ class Timeline:
     probabilities: np.ndarray  # [T, K]
     extras: Outputs = dataclasses.field(default_factory=dict)  # A recipe's other outputs, [T, ...].
     marked: np.ndarray | None = None  # `unfamiliar`, from a model that can tell.
+    estimates: np.ndarray | None = None  # [T, 3]: `remaining` and its interval, likewise.
 
     @classmethod
     def of(cls, task: Task, outputs: Outputs) -> Self:
         extras = dict(outputs)
         probabilities, marked = extras.pop("probabilities"), extras.pop("unfamiliar", None)
-        return cls(task.phases, task.fps, probabilities, extras, marked)
+        estimates = extras.pop("remaining", None)
+        return cls(task.phases, task.fps, probabilities, extras, marked, estimates)
 
     @property
     def times(self) -> np.ndarray:
@@ -59,6 +61,20 @@ class Timeline:
     @property
     def mostly_unfamiliar(self) -> bool:
         return bool(2 * self.unfamiliar.sum() > len(self.unfamiliar))
+
+    @property
+    def remaining(self) -> np.ndarray:
+        """Seconds to the recording's end, judged online, [T]. NaN if the model cannot tell."""
+        return self._estimates[:, 0]
+
+    @property
+    def remaining_interval(self) -> np.ndarray:
+        """The ends of its 80% interval, [T, 2]."""
+        return self._estimates[:, 1:]
+
+    @property
+    def _estimates(self) -> np.ndarray:
+        return np.full((len(self.ids), 3), np.nan) if self.estimates is None else self.estimates
 
     def unfamiliar_intervals(self) -> list[tuple[float, float]]:
         """(start, end) for each stretch of unfamiliar samples, in seconds."""

@@ -28,6 +28,7 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.store.stage_folder import StageFolder
 from ssst_jax.store.workdir import CLASSIFIER, find_checkpoint
+from ssst_jax.temporal import histories
 from ssst_jax.training import loop, mesh, provenance
 from ssst_jax.training.feed import Feed
 from ssst_jax.training.stage import State
@@ -96,6 +97,8 @@ class Trainer:
         plan = self._planner.plan(record, parent, resolve(config.precision))
         if name == CLASSIFIER and "familiarity" not in plan.inherited and self.task.has_frames:
             plan.inherited["familiarity"] = self._familiarity
+        if name == CLASSIFIER:
+            plan.inherited["remaining"] = histories.fit(self.operations)
         record = dataclasses.replace(record, encoder=encoders.to_json(plan.encoder))
         self._train(plan, _keeping(record, saved, "encoder"), config, folder, saved)
         note(f"{name}: reached step {record.steps} in {time.monotonic() - started:.0f} s")

@@ -223,7 +223,7 @@ def _write(
         summary=f"{headline} {summary.weakest_phase(results)}",
         notices=notices,
         facts=facts,
-        tables=[overall, segments],
+        tables=[overall, segments, *score_tables.remaining({name: results.remaining.values()})],
         models=modes,
         videos={"Training videos": split.train, "Test videos": split.test},
         logs={"model": logs},

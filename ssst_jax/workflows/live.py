@@ -1,8 +1,10 @@
 """Follows a pipe or a capture device, and gives a line of JSON for each sample."""
 
 import json
+import math
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from etils import epath
@@ -28,7 +30,14 @@ def follow(model_path: epath.Path, source: Path) -> Iterator[str]:
             shares = [round(share, 6) for share in reading.probabilities.tolist()]
             line = {"seconds": round(reading.seconds, 6), "phase": reading.phase}
             line["probabilities"] = dict(zip(model.phases, shares, strict=True))
-            yield json.dumps(line | {"unfamiliar": reading.unfamiliar})
+            yield json.dumps(line | {"unfamiliar": reading.unfamiliar} | _remaining(reading))
+
+
+def _remaining(reading: Reading) -> dict[str, Any]:
+    if math.isnan(reading.remaining):
+        return {"remaining": None, "remaining_interval": None}
+    interval = [round(end, 1) for end in reading.remaining_interval]
+    return {"remaining": round(reading.remaining, 1), "remaining_interval": interval}
 
 
 def _readings(stream: Stream, frames: Iterator[live.Frame]) -> Iterator[Reading]:

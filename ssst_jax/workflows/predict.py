@@ -131,8 +131,8 @@ def _write(
         named |= annotation_tools.for_label_studio(prediction, videos, config.label_fps)
     out.write(named)
     cohort.add(config.out, case)
-    if (unfamiliar := f"{recording.name}{ByProduct.UNFAMILIAR}") not in named:
-        out.remove(unfamiliar)
+    for stale in {f"{recording.name}{ending}" for ending in tables.OPTIONAL} - named.keys():
+        out.remove(stale)
     yield from (out.path / name for name in named)
     if config.overlay:
         from ssst_jax.reports.recording.overlay import render  # It imports Matplotlib, for fonts.

@@ -37,6 +37,7 @@ class ByProduct(enum.StrEnum):
     CAPTIONS = "_pred.vtt"
     OVERLAY = "_pred.mp4"
     UNFAMILIAR = "_unfamiliar.csv"
+    REMAINING = "_remaining_time.csv"
     DURATIONS = "phase_durations.csv"
     INDEX = "index.html"
     CLIP = "_phaseclip.mp4"

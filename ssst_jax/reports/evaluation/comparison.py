@@ -10,9 +10,10 @@ from ssst_jax.data import groups
 from ssst_jax.prediction.results import Results
 from ssst_jax.reports.evaluation import summary
 from ssst_jax.reports.evaluation.figures import Curve
-from ssst_jax.reports.evaluation.score_tables import HEADLINE, Table, interval, spread
+from ssst_jax.reports.evaluation.score_tables import HEADLINE, Table, interval, remaining, spread
 from ssst_jax.scores.bootstrap import paired_interval
 from ssst_jax.scores.metrics import METRICS, SEGMENT_METRICS, mean_and_deviation, named_numbers
+from ssst_jax.scores.remaining import RemainingErrors
 
 BASELINE = "commonest_phase"
 
@@ -121,6 +122,10 @@ class Comparison:
             key[2]: results for key, results in self.results.items() if key[:2] == (count, model)
         }
 
+    def _remaining(self, count: Count, model: str) -> list[RemainingErrors]:
+        """Each video's, with every seed."""
+        return [e for each in self._seeds(count, model).values() for e in each.remaining.values()]
+
     def _json(self, count: Count, model: str) -> dict[str, Any]:
         row: dict[str, Any] = {"labelled": count, "model": model}
         for name, protocol in self.first(model).scores.protocols.items():
@@ -181,6 +186,7 @@ class Comparison:
                 name="gain",
             ),
             self._segments(count),
+            *remaining({model: self._remaining(count, model) for model in self.models}),
         ]
         if relaxed := [name for name in scores.protocols if name != "strict"]:
             columns = [(name, metric) for name in relaxed for metric in (*HEADLINE, "precision")]

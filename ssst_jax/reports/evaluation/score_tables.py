@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Self
+
+import numpy as np
 
 from ssst_jax.scores.metrics import (
     METRICS,
@@ -13,6 +15,7 @@ from ssst_jax.scores.metrics import (
     Scores,
     defined_mean,
 )
+from ssst_jax.scores.remaining import RemainingErrors
 
 HEADLINE = ("accuracy", "jaccard")
 _SPREADS = "± over videos for accuracy and edit, else over phases"
@@ -114,6 +117,16 @@ def timing(scores: Scores, mode: str = "") -> Table:
     groups = [("median error", len(errors)), ("videos", len(counts))]
     title = "Durations and boundaries" + (mode and f", {mode}")
     return Table(title, ["phase", *errors, *counts], rows, groups, "timing" + (mode and f"_{mode}"))
+
+
+def remaining(rows: Mapping[str, Iterable[RemainingErrors]]) -> list[Table]:
+    """The mean of each row's errors. There is no table if no model has any."""
+    found = {name: np.array([*errors]) for name, errors in rows.items()}
+    cells = [[name, *map(number, each.mean(axis=0))] for name, each in found.items() if each.size]
+    header = ["model", "estimate, s", "baseline, s", "coverage, %", "width, s"]
+    title = "Remaining time. The baseline is the median length less the time so far"
+    groups = [("mean error", 2), ("80% interval", 2)]
+    return [Table(title, header, cells, groups, "remaining_time")] if cells else []
 
 
 def per_phase(scores: Scores) -> Table:

@@ -39,6 +39,9 @@ class Bars:
         pen.text((left, left), clock(sample / self._timeline.fps), _SOFT, self._small, "lt")
         if self._timeline.unfamiliar[sample]:
             pen.text((right, left), "unfamiliar picture", _WARNING, self._small, "rt")
+        elif self._timeline.estimates is not None:
+            words = "{} left ({} to {})".format(*map(clock, self._timeline.estimates[sample]))
+            pen.text((right, left), words, _SOFT, self._small, "rt")
         title = _shortened(self._names[likeliest[0]], self._large, right - left)
         pen.text((left, 0.75 * self._top), title, _BRIGHT, self._large, "ls")
         room = right - left - self._small.getlength(" 100%")

@@ -10,7 +10,7 @@ from ssst_jax.labels.phases import one_line
 from ssst_jax.reports.colours import UNFAMILIAR, phase_colours
 from ssst_jax.reports.recording.prediction import Prediction, clock
 
-_WIDTH, _HEIGHT, _RIBBON, _GAP = 1000, 130, 36, 6  # Of the chart.
+_WIDTH, _HEIGHT, _RIBBON, _GAP, _REMAINING = 1000, 130, 36, 6, 90  # Of the chart.
 _LEFT, _TOP, _RIGHT, _ROW = 96, 44, 28, 22  # Of the picture around it.
 _TICK_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 21600)
 
@@ -18,16 +18,20 @@ _TICK_SECONDS = (1, 2, 5, 10, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 2160
 def picture(prediction: Prediction) -> str:
     """The chart with a title, axes and a legend."""
     names, bottom = prediction.timeline.names, _TOP + _HEIGHT
+    estimates, axis = prediction.timeline.estimates, bottom
     parts = [
         _text(_LEFT, 28, prediction.name, 'font-size="16" font-weight="600"'),
         _text(_LEFT - 10, _TOP + 22, "phase", 'text-anchor="end"'),
         _text(_LEFT - 10, bottom - 40, "probability", 'text-anchor="end"'),
         f'<g transform="translate({_LEFT} {_TOP})">{chart(prediction)}</g>',
     ]
+    if estimates is not None:
+        axis += 3 * _GAP + _REMAINING
+        parts += _remaining(prediction, estimates, axis)
     for seconds in ticks(prediction.seconds):
         x = _LEFT + _WIDTH * seconds / prediction.seconds
-        parts.append(f'<path d="M{x:.1f} {bottom}v5" stroke="#4d5866"/>')
-        parts.append(_text(x, bottom + 19, clock(seconds), 'text-anchor="middle"'))
+        parts.append(f'<path d="M{x:.1f} {axis}v5" stroke="#4d5866"/>')
+        parts.append(_text(x, axis + 19, clock(seconds), 'text-anchor="middle"'))
     legend = list(zip(names, phase_colours(names), strict=True))
     if stretches := prediction.unfamiliar_intervals():
         edges = _LEFT + _WIDTH * np.array(stretches) / prediction.seconds
@@ -37,7 +41,7 @@ def picture(prediction: Prediction) -> str:
         )
         parts.append(f'<path d="{veil}" fill="{UNFAMILIAR}"/>')
         legend.append(("unfamiliar picture", UNFAMILIAR))
-    x, y = 0, bottom + 46
+    x, y = 0, axis + 46
     for name, colour in legend:
         # The viewer chooses the font, so a name's width is a generous guess.
         width = 34 + sum(14 if unicodedata.east_asian_width(c) in "WF" else 8 for c in name)
@@ -75,6 +79,30 @@ def chart(prediction: Prediction) -> str:
         f'<svg width="{_WIDTH}" height="{_HEIGHT}" viewBox="0 0 {_WIDTH} {_HEIGHT}" '
         f'preserveAspectRatio="none">{"".join(reversed(paths))}</svg>'
     )
+
+
+def _remaining(prediction: Prediction, estimates: np.ndarray, bottom: int) -> list[str]:
+    """A panel with the estimates [T, 3] as a line in a band, and what did remain as dashes."""
+    shown = np.linspace(0, len(estimates) - 1, min(len(estimates), _WIDTH // 2)).astype(int)
+    most = max(prediction.seconds, 1.3 * estimates[:, 0].max())
+    xs = _LEFT + _WIDTH * shown / prediction.timeline.fps / prediction.seconds
+    line, low, high = (
+        [f"{x:.0f} {y:.1f}" for x, y in zip(xs, ys, strict=True)]
+        for ys in bottom - _REMAINING * (estimates[shown].T / most).clip(max=1)
+    )
+    start, top = bottom - _REMAINING * prediction.seconds / most, bottom - _REMAINING
+    key = "line: estimate; band: its 80% interval; dashes: what did remain"
+    return [
+        f'<path d="M{" ".join(low + high[::-1])}z" fill="#0072B2" opacity=".18"/>',
+        f'<path d="M{" ".join(line)}" fill="none" stroke="#0072B2" stroke-width="2"/>',
+        f'<path d="M{_LEFT} {start:.1f}L{_LEFT + _WIDTH} {bottom}" stroke="#1c2430" '
+        'stroke-dasharray="5 4"/>',
+        f'<path d="M{_LEFT} {top}V{bottom}h{_WIDTH}" fill="none" stroke="#4d5866"/>',
+        _text(_LEFT - 10, top + 9, clock(most), 'text-anchor="end" fill="#4d5866"'),
+        _text(_LEFT - 10, bottom - 40, "remaining", 'text-anchor="end"'),
+        _text(_LEFT - 10, bottom, clock(0), 'text-anchor="end" fill="#4d5866"'),
+        _text(_LEFT + _WIDTH, top + 9, key, 'text-anchor="end" fill="#4d5866"'),
+    ]
 
 
 def ticks(seconds: float) -> range:

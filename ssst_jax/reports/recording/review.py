@@ -64,7 +64,7 @@ def proposal(prediction: Prediction, moments: Iterable[Moment]) -> dict[str, Any
     timeline = prediction.timeline
     return {
         "segments": segments(prediction),
-        "percents": np.rint(100 * timeline.probabilities).astype(int).ravel().tolist(),
+        "percents": _whole(100 * timeline.probabilities),
         "moments": [m._asdict() | _span(m.start, m.end, prediction) for m in moments],
         "unfamiliar": [_span(*stretch, prediction) for stretch in timeline.unfamiliar_intervals()],
     }
@@ -90,6 +90,7 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
         "fps": timeline.fps,
         "phases": timeline.names,
         "colours": phase_colours(timeline.names),
+        "remaining": None if timeline.estimates is None else _whole(timeline.estimates),
         "proposal": proposal(prediction, [_moment(doubt, timeline) for doubt in doubts(timeline)]),
     }
     return pages.page(pages.EDITOR, "review.js", data)
@@ -98,6 +99,10 @@ def page(folder: Path, prediction: Prediction, videos: Sequence[Path], offline: 
 def rounded(seconds: float) -> float:
     """Down to the millisecond, which keeps each sample on its own side of a boundary."""
     return math.floor(1000 * seconds + 1e-4) / 1000
+
+
+def _whole(values: np.ndarray) -> list[int]:
+    return np.rint(values).astype(int).ravel().tolist()
 
 
 def _moment(doubt: Doubt, timeline: Timeline) -> Moment:

@@ -10,6 +10,7 @@ from ssst_jax.prediction.timeline import Timeline, csv_line
 from ssst_jax.reports.recording.prediction import Prediction
 
 INTERVALS = "_pred.csv"
+OPTIONAL = ByProduct.UNFAMILIAR, ByProduct.REMAINING  # An earlier run's must not be left behind.
 _ROWS_AT_ONCE = 10_000
 
 
@@ -23,6 +24,8 @@ def of(name: str, timeline: Timeline) -> dict[str, str]:
         texts[ByProduct.UNFAMILIAR] = "start,end\n" + "".join(
             f"{a:.12g},{b:.12g}\n" for a, b in stretches
         )
+    if timeline.estimates is not None:
+        texts[ByProduct.REMAINING] = "".join(_remaining(timeline.times, timeline.estimates))
     return {f"{name}{ending}": text for ending, text in texts.items()}
 
 
@@ -32,6 +35,12 @@ def probabilities(timeline: Timeline) -> Iterator[str]:
     layout = "%.12g" + ",%.6f" * len(timeline.names) + "\n"
     for seconds, row in zip(timeline.times, timeline.probabilities, strict=True):
         yield layout % (seconds, *row.tolist())
+
+
+def _remaining(times: np.ndarray, estimates: np.ndarray) -> Iterator[str]:
+    yield "seconds,remaining,low,high\n"
+    for seconds, (left, low, high) in zip(times.tolist(), estimates.tolist(), strict=True):
+        yield f"{seconds:.12g},{left:.1f},{low:.1f},{high:.1f}\n"
 
 
 def challenge(

@@ -4,7 +4,8 @@ import {findVideo} from "chooser.js";
 import {find} from "dom.js";
 import {keepDraft, restoreDraft} from "draft.js";
 import {showEditor} from "editor.js";
-import {onChange, state} from "state.js";
+import {onChange, sampleAt, state, watch} from "state.js";
+import {clock} from "text.js";
 
 state.downloaded = state.labels;
 const unsaved = () => state.labels !== state.downloaded;
@@ -15,6 +16,7 @@ find("#proposal-name").textContent = "Predicted";
 find("#download").classList.add("primary");
 showEditor();
 findVideo();
+if (state.remaining) watch(["now"], showRemaining);
 
 onChange(["labels", "downloaded"], () => {
   find("#saved").textContent = unsaved() ? "Not downloaded yet" : "";
@@ -22,3 +24,11 @@ onChange(["labels", "downloaded"], () => {
 restoreDraft();
 onChange(["labels"], keepDraft);
 window.onbeforeunload = event => (unsaved() ? event.preventDefault() : undefined);
+
+/** `state.remaining` holds each sample's estimate and its interval's ends, in seconds. */
+function showRemaining() {
+  const first = Math.min(3 * sampleAt(state.now), state.remaining.length - 3);
+  const [left, low, high] = state.remaining.slice(first, first + 3).map(clock);
+  find("#remaining").textContent = `About ${left} left (80% sure: ${low} to ${high})`;
+  find("#remaining").hidden = false;
+}
