@@ -104,7 +104,7 @@ def test_a_killed_run_resumes_to_the_bits_of_a_local_one(resumed, flags, emulato
     assert sum(name.endswith(".npz") for name in emulator.names("data/")) == 4
 
 
-def test_a_model_is_exported_adapted_and_used_from_there(resumed, flags, source, ssst, tmp_path):
+def test_a_model_is_exported_adapted_and_used_from_there(resumed, emulator, flags, source, ssst, tmp_path):
     ssst("export", f"--model={resumed}", "--out=gs://ward/model")
     assert "exists" in ssst("export", f"--model={resumed}", "--out=gs://ward/model", fails=True)
     assert checkpoint("gs://ward/model").scores
@@ -112,6 +112,12 @@ def test_a_model_is_exported_adapted_and_used_from_there(resumed, flags, source,
     assert (tmp_path / "c_pred.csv").read_bytes() == buckets.read(
         f"{resumed}/predictions/c_pred.csv"
     )
+    for _ in range(2):
+        before = len(emulator.requests)
+        places = f"--out={tmp_path}", "--data_dir=gs://ward/kept"
+        ssst("predict", "--model=gs://ward/model", *places, source / "c.mp4")
+    assert not [r for r in emulator.requests[before:] if re.match(r"POST.*\.(zip|npz)", r)]
+    assert {Path(name).suffix for name in emulator.names("kept/")} == {".json", ".zip", ".npz"}
     kept = [flag for flag in flags if not flag.startswith("--encoder=")]
     ssst(*kept, "--init_from=gs://ward/model", "--workdir=gs://ward/adapted")
     assert checkpoint("gs://ward/adapted").record.origin
