@@ -18,12 +18,13 @@ from ssst_jax.video.preprocess import FramePreparer, Preprocessing
 
 
 class FrameCache:
-    """The frames of one source's recordings. Whoever writes to it holds the folder's lock."""
+    """The frames of one source's recordings. Whoever decodes holds `scratch`'s lock."""
 
     def __init__(
         self, root: Path, fps: float, label_fps: float | None, preprocessing: Preprocessing
     ) -> None:
         self.root, self.folder = root, root / frame_files.FOLDER
+        self.scratch = self.folder  # Holds unfinished files.
         self.fps, self.label_fps, self.preprocessing = fps, label_fps, preprocessing
         self.decoded: dict[str, Decoded] = {}  # By name, for the recordings found so far.
         self._sources = SourceCache(root, fps, label_fps, preprocessing)
@@ -40,6 +41,11 @@ class FrameCache:
 
     def file(self, recording: Recording) -> FrameFile:
         return FrameFile(self.root, self.decoded[recording.name].frames.digest)
+
+    def files(self, recording: Recording) -> list[Path]:
+        """All that another data folder needs of a decoded recording. Its frames come first."""
+        frames = self.file(recording).path
+        return list(map(Path, [frames, *self._sources.files(recording)])) if frames.exists() else []
 
     def holds(self, recording: Recording, indices: Iterable[int]) -> bool:
         """Whether these frames can be read. What was just written is not read back."""
@@ -61,7 +67,7 @@ class FrameCache:
     def _store(self, recording: Recording, threads: int, on_read: OnRead) -> Decoded:
         """Writes the recording's file whole, or not at all."""
         prepare = FramePreparer(self.preprocessing)
-        with tempfile.TemporaryDirectory(dir=self.folder, suffix=".tmp") as scratch:
+        with tempfile.TemporaryDirectory(dir=self.scratch, suffix=".tmp") as scratch:
             player = Player(recording, self.label_fps, Path(scratch), threads, on_read)
             samples = decoding.sample(player.displayed(self.fps), self.fps)
             unfinished = Path(scratch, "frames.zip")
@@ -79,7 +85,7 @@ def _on_every_core(
     """Gives what `store` makes of each recording, by name. The first error stops them all."""
     if not recordings:
         return {}
-    sizes = {r.name: sum(file.size for file in r.media) for r in recordings}
+    sizes = {r.name: r.size for r in recordings}
     workers, queue = cores(), sorted(recordings, key=lambda r: sizes[r.name], reverse=True)
     # The last to start take more than their share, so that no core idles as others finish.
     last = {recording.name for recording in queue[-workers:]}

@@ -7,6 +7,8 @@ from pathlib import Path
 from ssst_datasets.builds import CONFIG_NAME
 from ssst_jax.data.builds import frame_files
 from ssst_jax.data.builds.data_dir import TFDS_VERSION
+from ssst_jax.runtime import locks
+from ssst_jax.runtime.errors import UserError
 
 _SCRATCH = r"tmp[a-z0-9_]{8}\.tmp"  # As `tempfile` names them.
 _STAGED = rf"incomplete\.[A-Z0-9]{{6}}_{re.escape(TFDS_VERSION)}"
@@ -18,9 +20,7 @@ _BUILD_FILE = (
 
 def find(root: Path, dataset: str) -> list[Path]:
     """Unfinished files, each before its folder. A running `prepare` has such files too."""
-    found = []
-    for scratch in _folders(root / frame_files.FOLDER, _SCRATCH):
-        found += _ours(scratch, rf"frames\.zip|{_SCRATCH}")
+    found = _unfinished_frames(root / frame_files.FOLDER)
     for config in _folders(root / dataset, CONFIG_NAME.pattern):
         for staged in _folders(config, _STAGED):
             found += _ours(staged, rf"{_BUILD_FILE}|\.({_BUILD_FILE})\.\d+\.tmp")
@@ -29,7 +29,30 @@ def find(root: Path, dataset: str) -> list[Path]:
 
 def clear(root: Path, dataset: str) -> None:
     """The caller holds the frame cache's lock, so no other `prepare` is running."""
-    for path in find(root, dataset):
+    _delete(find(root, dataset))
+    for folder in _folders(root / frame_files.FOLDER, r"process\d+"):
+        if _unfinished_frames(folder):
+            with contextlib.suppress(UserError, OSError), locks.exclusive(folder):
+                clear_scratch(folder)
+
+
+def process_folder(root: Path, index: int) -> Path:
+    """Where one process of several decodes, under that folder's own lock."""
+    return root / frame_files.FOLDER / f"process{index}"
+
+
+def clear_scratch(folder: Path) -> None:
+    """The caller holds this process folder's lock."""
+    _delete(_unfinished_frames(folder))
+
+
+def _unfinished_frames(folder: Path) -> list[Path]:
+    scratches = _folders(folder, _SCRATCH)
+    return [path for scratch in scratches for path in _ours(scratch, rf"frames\.zip|{_SCRATCH}")]
+
+
+def _delete(paths: list[Path]) -> None:
+    for path in paths:
         with contextlib.suppress(OSError):  # It may be another user's.
             if not path.is_dir():
                 path.unlink()

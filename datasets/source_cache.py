@@ -66,6 +66,14 @@ class SourceCache:
         clock = base64.b64encode(decoded.clock.to_bytes()).decode()
         write_checked(path, {**dataclasses.asdict(decoded.frames), "clock": clock})
 
+    def files(self, recording: Recording) -> list[epath.Path]:
+        """Those that let `find` know a recording which it has found."""
+        paths = self._hash_path(recording), self._decoded_path(recording, lambda size: None)
+        return [path for path in paths if path.exists()]
+
+    def _hash_path(self, recording: Recording) -> epath.Path:
+        return self._folder(recording) / f"hash_{stamps(recording)}.json"
+
     def _folder(self, recording: Recording) -> epath.Path:
         return self._root / SOURCE_CACHE / _key([file.size for file in recording.media])
 
@@ -78,7 +86,7 @@ class SourceCache:
     def _content_hash(self, recording: Recording, on_read: OnRead) -> str:
         key = stamps(recording)
         if key not in self._hashes:
-            path = self._folder(recording) / f"hash_{key}.json"
+            path = self._hash_path(recording)
             try:
                 self._hashes[key] = read_checked(path)["hash"]
             except Damaged:

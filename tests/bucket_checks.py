@@ -104,7 +104,9 @@ def test_a_killed_run_resumes_to_the_bits_of_a_local_one(resumed, flags, emulato
     assert sum(name.endswith(".npz") for name in emulator.names("data/")) == 4
 
 
-def test_a_model_is_exported_adapted_and_used_from_there(resumed, emulator, flags, source, ssst, tmp_path):
+def test_a_model_is_exported_adapted_and_used_from_there(
+    resumed, emulator, flags, source, ssst, tmp_path
+):
     ssst("export", f"--model={resumed}", "--out=gs://ward/model")
     assert "exists" in ssst("export", f"--model={resumed}", "--out=gs://ward/model", fails=True)
     assert checkpoint("gs://ward/model").scores

@@ -8,7 +8,7 @@ Example:
 
 from absl import flags
 
-from ssst_jax.cli import options, training_flags
+from ssst_jax.cli import cluster_flags, options, training_flags
 from ssst_jax.cli.help import section
 from ssst_jax.recipes import registry
 
@@ -36,9 +36,7 @@ def run(values: flags.FlagValues) -> None:
     workdir, source = options.required(values, "workdir"), options.data_config(values)
     config = registry.configure(training_flags.given_settings(values), bool(source.features))
     registry.recipe_named(config.recipe).chosen(config, values.models)  # Before any decoding.
-    from ssst_jax.runtime.processes import is_lead
     from ssst_jax.store.workdir import Workdir
-    from ssst_jax.training import hosts
     from ssst_jax.workflows.compare import CompareConfig, compare
     from ssst_jax.workflows.prepare import open_data
 
@@ -48,8 +46,8 @@ def run(values: flags.FlagValues) -> None:
         folds=values.folds,
         labelled=options.integers(values, "labelled"),
     )
-    cluster, data = training_flags.cluster_config(values), open_data(source)
-    with hosts.joined(cluster):
+    with cluster_flags.joined(values) as prints:
+        data = open_data(source)
         outcome = compare(Workdir(workdir), data, config, plan, values.test_videos, values.group_by)
-    if is_lead():
+    if prints:
         print(outcome)

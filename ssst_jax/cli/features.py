@@ -8,7 +8,7 @@ Example:
 
 from absl import flags
 
-from ssst_jax.cli import options
+from ssst_jax.cli import cluster_flags, options
 from ssst_jax.recipes.config import PRECISIONS
 
 
@@ -20,6 +20,7 @@ def define(values: flags.FlagValues) -> None:
     text = "Of the encoder's matrix products. By default the model's, or auto, which is the faster."
     flags.DEFINE_enum("precision", None, PRECISIONS, text, values)
     options.define_data(values)
+    cluster_flags.define(values)
 
 
 def run(values: flags.FlagValues) -> None:
@@ -29,5 +30,7 @@ def run(values: flags.FlagValues) -> None:
     from ssst_jax.workflows.features import write_features
 
     encoder = values.model or values.encoder
-    for path in write_features(source, out, encoder, values.precision, values.image_size):
-        print(path, flush=True)
+    with cluster_flags.joined(values) as prints:
+        for path in write_features(source, out, encoder, values.precision, values.image_size):
+            if prints:
+                print(path, flush=True)

@@ -12,7 +12,7 @@ from typing import Any
 
 from absl import flags
 
-from ssst_jax.cli import options
+from ssst_jax.cli import cluster_flags, options
 
 INPUTS = "VIDEO_OR_FOLDER..."
 _SWITCHES = {
@@ -42,12 +42,13 @@ def define(values: flags.FlagValues) -> None:
         "input, a named pipe, or a capture device such as /dev/video0."
     )
     flags.DEFINE_bool("live", False, text, values)
+    cluster_flags.define(values)
 
 
 def run(values: flags.FlagValues, *inputs: str) -> None:
     model = options.required(values, "model")
     if values.live:
-        for_files = "out", "data_dir", "label_fps", *_SWITCHES
+        for_files = "out", "data_dir", "label_fps", "distributed", "coordinator", *_SWITCHES
         if given := [name for name in for_files if values[name].value]:
             raise flags.Error(f"--{given[0]} is for files, and does not go with --live")
         if len(inputs) != 1:
@@ -63,8 +64,10 @@ def run(values: flags.FlagValues, *inputs: str) -> None:
     config = PredictConfig(
         model, out, label_fps=values.label_fps, data_dir=values.data_dir, **switches
     )
-    for path in predict(config, [Path(name) for name in inputs]):
-        print(path, flush=True)
+    with cluster_flags.joined(values) as prints:
+        for path in predict(config, [Path(name) for name in inputs]):
+            if prints:
+                print(path, flush=True)
 
 
 def _print_live(model: Any, source: Path) -> None:

@@ -2,15 +2,19 @@
 
 from absl import flags
 
-from ssst_jax.cli import options
+from ssst_jax.cli import cluster_flags, options
 
 
 def define(values: flags.FlagValues) -> None:
     options.define_data(values)
+    cluster_flags.define(values)
 
 
 def run(values: flags.FlagValues) -> None:
     options.required(values, "source")
     from ssst_jax.workflows.prepare import prepare
 
-    print(prepare(options.data_config(values)).summary())
+    with cluster_flags.joined(values) as prints:
+        data = prepare(options.data_config(values))
+    if prints:
+        print(data.summary())

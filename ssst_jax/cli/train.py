@@ -8,7 +8,7 @@ Example:
 
 from absl import flags
 
-from ssst_jax.cli import options, training_flags
+from ssst_jax.cli import cluster_flags, options, training_flags
 from ssst_jax.cli.help import section
 from ssst_jax.recipes import registry
 
@@ -41,7 +41,7 @@ def run(values: flags.FlagValues) -> None:
         values.stage,
         values.init_from,
         values.group_by,
-        training_flags.cluster_config(values),
+        cluster_flags.config(values),
     )
     if is_lead():
         print(outcome or f"Checkpoints are in {workdir}. See `ssst inspect`.")

@@ -3,17 +3,14 @@
 import dataclasses
 import typing
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from absl import flags
 
-from ssst_jax.cli import options
+from ssst_jax.cli import cluster_flags, options
 from ssst_jax.cli.help import section
 from ssst_jax.recipes.config import TrainConfig
 from ssst_jax.recipes.registry import DEFAULT, RECIPES
-
-if TYPE_CHECKING:
-    from ssst_jax.training.hosts import ClusterConfig
 
 
 def define_run(group: flags.FlagValues) -> None:
@@ -36,26 +33,13 @@ def define_shared(values: flags.FlagValues) -> None:
             fields = dataclasses.fields(recipe.config)
             _define_fields(group, (f for f in fields if f.name not in TrainConfig.names()))
     with section(values, "Several hosts") as group:
-        text = "Joins the other processes of a Slurm job or a TPU pod."
-        flags.DEFINE_bool("distributed", False, text, group)
-        flags.DEFINE_string(
-            "coordinator", None, "HOST:PORT of process 0, on other clusters.", group
-        )
-        flags.DEFINE_integer("process_count", None, "With --coordinator.", flag_values=group)
-        flags.DEFINE_integer("process_id", None, "With --coordinator, from 0.", flag_values=group)
+        cluster_flags.define(group)
 
 
 def given_settings(values: flags.FlagValues) -> dict[str, Any]:
     """The recipe and its settings, where flags gave them. The recipe has the defaults."""
     names = ["recipe", *(name for recipe in RECIPES.values() for name in recipe.config.names())]
     return {name: values[name].value for name in names if values[name].present}
-
-
-def cluster_config(values: flags.FlagValues) -> "ClusterConfig | None":
-    from ssst_jax.training.hosts import ClusterConfig
-
-    cluster = ClusterConfig(values.coordinator, values.process_count, values.process_id)
-    return cluster if values.distributed or cluster.coordinator else None
 
 
 def _define_fields(group: flags.FlagValues, fields: Iterable[dataclasses.Field[Any]]) -> None:

@@ -85,7 +85,8 @@ def _features(
         encoded = [runner.each_augmented(op.jpegs(), keys[op]) for op in uncached]
     else:
         encoded = [runner.each(op.jpegs()) for op in uncached]
-    own = {index: _collected(encoded[missing.index(index)], bar) for index in ours}
+    with processes.apart():
+        own = {index: _collected(encoded[missing.index(index)], bar) for index in ours}
     made = collections.ChainMap(*processes.gather(own))
     for index in missing:
         if paths[index]:

@@ -28,6 +28,9 @@ class OutputFolder:
         entry, path = self._entry(name), self.path / name
         return entry.exists() and path.exists() and _checksum(path) in entry.read_bytes()
 
+    def checksum(self, name: str) -> bytes | None:
+        return _checksum(path) if (path := self.path / name).exists() else None
+
     def must_keep(self, name: str, new: str | None = None) -> bool:
         """Whether replacing the file, with any `new` text, could lose someone's work."""
         path = self.path / name

@@ -5,19 +5,23 @@ no shared file system, and cannot disagree about its state. Alone, a process is 
 nothing here imports JAX.
 """
 
+import contextlib
 import functools
+import itertools
 import pickle
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from ssst_jax.runtime.errors import UserError
+from ssst_jax.runtime.errors import UserError, explained
 
 T = TypeVar("T")
 P = ParamSpec("P")
 
 _index, _count = 0, 1  # Among the processes that are running the same code.
+_barriers = itertools.count()
+_LONGEST_WAIT_MS = 365 * 24 * 3600 * 1000
 
 
 def connect(index: int, count: int) -> None:
@@ -27,6 +31,10 @@ def connect(index: int, count: int) -> None:
 
 def count() -> int:
     return _count
+
+
+def index() -> int:
+    return _index
 
 
 def is_lead() -> bool:
@@ -49,6 +57,34 @@ def gather(value: T) -> list[T]:
     return [pickle.loads(row) for row in process_allgather(_padded(content, size))]
 
 
+def wait() -> None:
+    """Waits for the other processes while they live, where a collective would time out."""
+    if _count > 1:
+        from jax._src.distributed import global_state  # JAX has no public barrier but a collective.
+
+        assert global_state.client
+        global_state.client.wait_at_barrier(f"ssst_{next(_barriers)}", _LONGEST_WAIT_MS)
+
+
+@contextlib.contextmanager
+def apart() -> Iterator[None]:
+    """Each process runs the block as if alone, for however long. All get any one's error."""
+    if _count == 1:
+        yield
+        return
+    failure = None
+    try:
+        with _alone():
+            yield
+    except (UserError, OSError) as error:
+        failure = explained(error)
+    wait()
+    if any(failures := gather(failure)):
+        first = {text: failures.index(text) for text in failures if text}
+        named = "\n".join(f"Process {number}: {text}" for text, number in first.items())
+        raise UserError(failure if len(set(failures)) == 1 else named)
+
+
 def on_lead(function: Callable[P, T]) -> Callable[P, T]:
     """Makes a function run in the lead process alone. All get its result, or its error."""
 
@@ -58,20 +94,28 @@ def on_lead(function: Callable[P, T]) -> Callable[P, T]:
             return function(*args, **kwargs)
         outcome: Any = None
         if is_lead():
-            together = _index, _count
-            connect(0, 1)  # The others take no part in whatever the function calls.
             try:
-                outcome = function(*args, **kwargs)
+                with _alone():
+                    outcome = function(*args, **kwargs)
             except (UserError, OSError) as error:
                 outcome = error
-            finally:
-                connect(*together)
         outcome = _broadcast(outcome)
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
     return call
+
+
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    """The other processes take no part in whatever the block calls."""
+    together = _index, _count
+    connect(0, 1)
+    try:
+        yield
+    finally:
+        connect(*together)
 
 
 def _broadcast(value: T) -> T:

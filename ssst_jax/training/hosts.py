@@ -14,7 +14,7 @@ from ssst_jax.runtime import processes, progress
 from ssst_jax.runtime.errors import UserError
 
 _TIMEOUT_SECONDS = 30  # After which a silent process counts as dead.
-_START_SECONDS = 3600  # Hosts may take unequal times to prepare their own copies of the data.
+_START_SECONDS = 3600  # Hosts may be started by hand, one after another.
 
 
 @dataclasses.dataclass(frozen=True)

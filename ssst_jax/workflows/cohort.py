@@ -26,8 +26,11 @@ _CASES = ".ssst/cases"  # A file apiece, so that runs can share a folder.
 def add(out: Path, case: Case) -> None:
     """A recording that gets no phases keeps the row of any earlier prediction that is there."""
     if case.intervals or not (out / f"{case.name}{INTERVALS}").exists():
-        digest = hashlib.sha256(case.name.encode()).hexdigest()[:32]
-        write_json(out / _CASES / f"{digest}.json", dataclasses.asdict(case))
+        write_json(_path(out, case.name), dataclasses.asdict(case))
+
+
+def case_of(out: Path, name: str) -> Case | None:
+    return _read(OutputFolder(out), path) if (path := _path(out, name)).exists() else None
 
 
 def write(out: Path, model: int, errors: KnownErrors | None) -> Iterator[epath.Path]:
@@ -49,6 +52,10 @@ def write(out: Path, model: int, errors: KnownErrors | None) -> Iterator[epath.P
                 yield folder.path / name
             except UserError as error:
                 note(f"{error} Until then, it lacks this run's cases.")
+
+
+def _path(out: Path, name: str) -> Path:
+    return out / _CASES / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
 
 
 def _read(folder: OutputFolder, path: Path) -> Case | None:

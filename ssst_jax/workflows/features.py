@@ -13,6 +13,7 @@ from ssst_jax.data.features import writing
 from ssst_jax.encoders import registry
 from ssst_jax.encoders.feature_store import features_of
 from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.runtime import division, processes
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.store.workdir import find_checkpoint
 from ssst_jax.workflows.prepare import prepare
@@ -25,23 +26,36 @@ def write_features(
     precision: str | None = None,
     image_size: int | None = None,
 ) -> Iterator[epath.Path]:
-    """Yields each file as it is written. `encoder` is as `--encoder`, or a model's path."""
+    """Yields each file as it is written. `encoder` is as `--encoder`, or a model's path.
+
+    The processes of a job divide the decoding and the encoding, and the lead writes the files.
+    """
     if isinstance(encoder, str):
-        frozen = FrozenEncoder.pretrained(encoder, precision or "auto", image_size)
+        with processes.apart():
+            frozen = FrozenEncoder.pretrained(encoder, precision or "auto", image_size)
     else:
         checkpoint = find_checkpoint(encoder)
         frozen = FrozenEncoder.of(checkpoint, precision).untuned()
         source = dataclasses.replace(source, fps=source.fps or checkpoint.record.task.fps)
     data, folder = prepare(source, as_default=False), OutputFolder(out)
-    operations = splits.with_copies_grouped(data.operations)  # Only frames show re-encoded ones.
+    division.check_same([f"{op.name} with frames {op.digest[:8]}" for op in data.operations])
+    operations, lead = data.operations, processes.is_lead()
+    if processes.count() > 1:  # Each encodes one at a time, so those of like length go together.
+        operations = sorted(operations, key=lambda operation: -len(operation.labels))
     names = [f"{operation.name}{writing.SUFFIX}" for operation in operations]
-    for name in names:
-        folder.check_replaceable(name)
+    with processes.apart():
+        if lead:
+            # Only frames show re-encoded copies.
+            grouped = {op.name: op for op in splits.with_copies_grouped(data.operations)}
+            for name in names:
+                folder.check_replaceable(name)
     identity = _identity(frozen)
     rows = features_of(frozen, operations)
     for name, operation, features in zip(names, operations, rows, strict=True):
-        with folder.replacing(name) as unfinished, unfinished.open("wb") as file:
-            writing.write(file, operation, data.task, features, identity)
+        with processes.apart():
+            if lead:
+                with folder.replacing(name) as unfinished, unfinished.open("wb") as file:
+                    writing.write(file, grouped[operation.name], data.task, features, identity)
         yield folder.path / name
 
 

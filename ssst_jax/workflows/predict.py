@@ -17,11 +17,12 @@ from ssst_jax.prediction.samples import Samples
 from ssst_jax.reports.cohort.case import Case
 from ssst_jax.reports.recording import annotation_tools, picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
+from ssst_jax.runtime import division, processes
 from ssst_jax.runtime.errors import UserError, explained, some
 from ssst_jax.runtime.outputs import OutputFolder
-from ssst_jax.runtime.progress import note, progress
+from ssst_jax.runtime.progress import note, own_notes, progress
 from ssst_jax.store.workdir import find_checkpoint
-from ssst_jax.workflows import cohort, corrections
+from ssst_jax.workflows import cohort, corrections, delivery
 
 if TYPE_CHECKING:
     from ssst_jax.prediction.recognizer import Recognizer
@@ -42,23 +43,38 @@ class PredictConfig:
 
 
 def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Path]:
-    """Yields each file as it is written. A bad recording is reported, and the rest go on."""
-    recordings, task = _recordings(inputs), find_checkpoint(config.model).record.task
-    config.out.mkdir(parents=True, exist_ok=True)
-    model, failures = None, {}
-    for recording in recordings:
-        with Samples(recording, task, config.data_dir, config.label_fps) as samples:
-            from ssst_jax.prediction.recognizer import load  # JAX starts as the video decodes.
+    """Yields each file as it is written. A bad recording is reported, and the rest go on.
 
-            model = model or load(config.model)
-            try:
-                yield from _predict_one(config, model, samples)
-            except (UserError, OSError) as error:
-                failures[recording.name] = explained(error)
-                if len(recordings) > 1:
-                    note(explained(error))
-    if model:
-        yield from cohort.write(config.out, model.checksum, model.errors)
+    The processes of a job divide the recordings, and the lead's folder gets every file.
+    """
+    with processes.apart():
+        recordings, checkpoint = _recordings(inputs), find_checkpoint(config.model)
+        config.out.mkdir(parents=True, exist_ok=True)
+    sizes, task = {r.name: r.size for r in recordings}, checkpoint.record.task
+    division.check_same([*sizes, f"the model with checksum {checkpoint.checksums['params']}"])
+    ours = {name: delivery.Outcome() for name in division.own_share(sizes)}
+    model, lead = None, processes.is_lead()
+    with processes.apart(), own_notes():
+        for recording in (recording for recording in recordings if recording.name in ours):
+            with Samples(recording, task, config.data_dir, config.label_fps) as samples:
+                from ssst_jax.prediction.recognizer import load  # JAX starts as the video decodes.
+
+                model = model or load(config.model)
+                try:
+                    for path in _predict_one(config, model, samples):
+                        ours[recording.name].written.append(str(path.relative_to(config.out)))
+                        yield path
+                except (UserError, OSError) as error:
+                    ours[recording.name].failure = explained(error)
+                    if len(recordings) > 1:
+                        note(explained(error))
+    theirs = delivery.to_lead(config.out, ours)
+    with processes.apart():
+        yield from (epath.Path(config.out, file) for o in theirs.values() for file in o.written)
+        if lead and model:
+            yield from cohort.write(config.out, model.checksum, model.errors)
+    outcomes = processes.gather(ours | theirs)[0]
+    failures = {name: failure for name in sizes if (failure := outcomes[name].failure)}
     if len(recordings) == len(failures) == 1:
         raise UserError(*failures.values())
     if failures:

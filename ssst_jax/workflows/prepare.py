@@ -9,6 +9,7 @@ from ssst_jax.data.builds.data_dir import data_root
 from ssst_jax.data.config import DataConfig
 from ssst_jax.data.features.folder import FeatureFolder
 from ssst_jax.data.operation import DataSet
+from ssst_jax.runtime import processes
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
 from ssst_jax.workflows import corrections
@@ -24,27 +25,36 @@ def open_data(config: DataConfig, as_default: bool = True) -> DataSet:
     for flag in ("source", "dataset", "labels", "label_fps", "image_fps", "tier"):
         if getattr(config, flag):
             raise UserError(f"--{flag} is for video, and --features has none. Give only one.")
-    return FeatureFolder(config.features, config.phases, config.fps)
+    with processes.apart():
+        return FeatureFolder(config.features, config.phases, config.fps)
 
 
 def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedData:
-    """Prepares `config.source`. With no source, opens the last that was prepared `as_default`."""
+    """Prepares `config.source`. With no source, opens the last that was prepared `as_default`.
+
+    The processes of a job divide the decoding, and each gets the whole data set.
+    """
     if config.source is None:  # No builder is imported, since training hosts may lack PyAV.
-        return prepared.find(config, registry.BUILDERS)
-    files = archives.list_source(config.source, data_root(config.data_dir))
-    build = functools.partial(_build, config.dataset or registry.recognised(files), config)
-    data = prepared.PreparedData(build(as_default), functools.partial(build, as_default=False))
+        with processes.apart():
+            return prepared.find(config, registry.BUILDERS)
+    from ssst_datasets.sharing import decode_together
+
+    with processes.apart():
+        files = archives.list_source(config.source, data_root(config.data_dir))
+        made = builder(dataset := config.dataset or registry.recognised(files), config)
+    for message in made.notes:
+        note(message)
+    if made.preparation:
+        decode_together(made.preparation.cache, made.preparation.recordings)
+    with processes.apart():
+        made.download_and_prepare(as_default=as_default)
+        data = prepared.PreparedData(made.data_dir, functools.partial(_mend, dataset, config))
     corrections.note_unused(files, (op.name for op in data.operations if not op.annotated))
     return data
 
 
-def _build(dataset: str, config: DataConfig, as_default: bool) -> str:
-    """Returns the build's folder."""
-    made = builder(dataset, config)
-    for message in made.notes:
-        note(message)
-    made.download_and_prepare(as_default=as_default)
-    return made.data_dir
+def _mend(dataset: str, config: DataConfig) -> None:
+    builder(dataset, config).download_and_prepare(as_default=False)
 
 
 def builder(dataset: str, config: DataConfig) -> "PhaseBuilder":

@@ -80,8 +80,8 @@ def train_on_source(
 
     if source.source and not source.labels:
         source = dataclasses.replace(source, labels=label_folder.saved_in(workdir))
-    data = open_data(source)
     with hosts.joined(cluster):
+        data = open_data(source)
         return train(Workdir(workdir), data, config, test_videos, stage, (), init_from, group_by)
 
 

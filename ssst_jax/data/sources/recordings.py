@@ -32,6 +32,11 @@ class Recording:
     image_fps: float | None = None  # How fast its images' numbers count, if not as labels' do.
 
     @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(file.size for file in self.media)
+
+    @property
     def frame_numbers(self) -> list[int]:
         """The images' numbers, or none for video."""
         numbers = [number for file in self.media if (number := _frame_number(file)) is not None]
