@@ -65,10 +65,19 @@ class ClassifierStage(Stage):
         return loss + fold_losses.sum(), {"loss": loss, "accuracy": accuracy(logits[:, 0], phases)}
 
     def _encoded(self, params: Params, frames: jax.Array, key: jax.Array) -> jax.Array:
-        """uint8 [B, M + T, 72, 72, 3] -> [B, T, C]."""
-        images = jax.lax.collapse(augment(key, frames, ENCODER.image_size), 0, 2)
-        features = ENCODER.features(params["encoder"], images, "float32")
-        rows = normalise(params["normalizer"], features).reshape(*frames.shape[:2], -1)
+        """uint8 [B, M + T, 72, 72, 3] -> [B, T, C].
+
+        The encoder learns through each window's last frame, which saves two thirds of a step.
+        """
+
+        def encode(images: jax.Array) -> jax.Array:
+            features = ENCODER.features(params["encoder"], jax.lax.collapse(images, 0, 2), "float32")
+            return normalise(params["normalizer"], features).reshape(*images.shape[:2], -1)
+
+        images = augment(key, frames, ENCODER.image_size)
+        rows = encode(images[:, -1:])
+        if frames.shape[1] > 1:
+            rows = jnp.hstack([jax.lax.stop_gradient(encode(images[:, :-1])), rows])
         earlier, windows = jnp.split(rows, [frames.shape[1] - self.context], axis=1)
         if not earlier.size:
             return windows
