@@ -56,6 +56,15 @@ def test_boundaries_are_found(sparse, views, capsys):
     assert "Inferred" in said and "misplaced" not in said
 
 
+def test_more_videos_than_memory_holds_are_aligned_in_batches(monkeypatch):
+    truths = [*TRUTHS] * 3
+    given = [*map(pointed, truths[:-2]), *map(operation, truths[-2:])]
+    monkeypatch.setattr(alignment, "_MOST_SAMPLES", sum(map(len, truths)) // 2)
+    first, second = alignment._batches(given)
+    assert len(first + second) == len(given) + 2 and first[-2:] == second[-2:]
+    assert agreement(complete(given, truths), truths) > 0.9
+
+
 def test_all_kinds_of_labels_mix_and_only_sparse_ones_change():
     given = [pointed(TRUTHS[0]), excerpted(TRUTHS[1]), operation(TRUTHS[2])]
     given.append(operation(TRUTHS[3]).without_labels())

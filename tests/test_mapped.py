@@ -13,3 +13,5 @@ def test_a_mapped_array_reads_as_its_blocks_joined(monkeypatch, resident):
     indices = rng.integers(300, size=(7, 40))[:, 3:]
     assert (len(table), table.nbytes) == (300, whole.nbytes)
     assert np.array_equal(table[indices], whole[indices])
+    assert [len(block) for block in table.blocks] == [1, 119, 180]
+    assert np.array_equal(np.concatenate(table.blocks[1:]), whole[1:])

@@ -18,6 +18,7 @@ from ssst_jax.data.operation import Operation
 from ssst_jax.labels import registry, timing, units
 from ssst_jax.labels.intervals import runs
 from ssst_jax.labels.phases import UNLABELLED
+from ssst_jax.recipes.fits import Fits
 from ssst_jax.recipes.registry import RECIPES
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.scores.pairs import score_pairs
@@ -149,7 +150,7 @@ def test_each_recipe_plans_its_classifier_on_completed_labels(recipe, request, c
     ]
     planner = RECIPES[recipe].planner()(Corpus(sparse), None)
     record, parent = helpers.checkpoint(workdir).record, helpers.checkpoint(workdir, "sorter")
-    plan = planner.plan(record, parent, "float32")
+    plan = planner.plan(record, parent, "float32", Fits())
     assert "from the points or excerpts of a, b, c" in capsys.readouterr().err
     assert 8 < plan.inherited["prior"]["typical"] < 16
     indices, targets = plan.descent.sampler(np.random.default_rng(0), 64)

@@ -13,9 +13,13 @@ from ssst_jax.data.operation import Operation
 from ssst_jax.data.samplers import warped_sampler
 from ssst_jax.encoders.runner import Runner
 from ssst_jax.encoders.tuned import without_branches
-from ssst_jax.recipes.dinov2 import folds
+from ssst_jax.recipes import familiarity
+from ssst_jax.recipes.dinov2 import folds, self_training
 from ssst_jax.recipes.dinov2.featurizer import Featurizer
 from ssst_jax.recipes.dinov2.plans.tuning import _sampler, _spread
+from ssst_jax.runtime.errors import Stopped
+from ssst_jax.store.stage_folder import StageFolder
+from ssst_jax.temporal import pca
 
 
 def video(labels, group=None):
@@ -101,6 +105,30 @@ def test_a_run_in_pieces_gives_the_same_bits_and_reads_no_frame_twice(
     ssst(*flags, "--classifier_steps=13")
     ssst(*flags)
     assert same(params(tmp_path), params(tuned))
+
+
+def test_a_resumed_run_fits_nothing_again(ssst, tuning_flags, tuned, tmp_path, monkeypatch):
+    def save_and_stop(folder, step, *parts, save=StageFolder.save):
+        save(folder, step, *parts)
+        if step == 10:
+            raise Stopped("Stopped.")
+
+    def resumed(*fitters):
+        ssst(*flags, "--checkpoint_every=10", fails=True)
+        for module, name in fitters:
+            patch.setattr(module, name, None)
+
+    flags = ["train", *tuning_flags, "--workdir", tmp_path, "--test_videos=c"]
+    monkeypatch.setattr(StageFolder, "save", save_and_stop)
+    with monkeypatch.context() as patch:
+        resumed((self_training, "fit"))  # The encoder's model-made labels.
+        resumed()
+    with monkeypatch.context() as patch:
+        patch.setattr(pca, "fit_normalizer", None)
+        resumed((self_training, "fit"), (familiarity, "of_features"))
+        ssst(*flags)
+    assert same(params(tmp_path), params(tuned))
+    assert not list(tmp_path.glob("*/fits"))
 
 
 def test_adapting_starts_afresh_where_the_branches_have_seen_a_video(

@@ -1,9 +1,8 @@
 """Operations' features under a frozen encoder, so that no training step has to run it."""
 
 import collections
-import copy
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Self, cast
+from typing import cast
 
 import numpy as np
 from tqdm import tqdm
@@ -31,7 +30,7 @@ class FeatureStore:
         self, frozen: FrozenEncoder, corpus: Corpus, augmentation_seed: int | None = None
     ) -> None:
         """With a seed, each frame has several random views. Otherwise it has its centre alone."""
-        self._corpus, self._first, keys = corpus, 0, {}
+        keys = {}
         if augmentation_seed is not None:
             rng = np.random.default_rng(augmentation_seed)
             drawn = rng.integers(2**32, size=(len(corpus), 2), dtype=np.uint32)
@@ -41,16 +40,7 @@ class FeatureStore:
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """Yields each operation's rows, [views T, D]."""
-        for start, length in zip(self._corpus.starts, self._corpus.lengths, strict=True):
-            yield self.rows[np.arange(self.views * start, self.views * (start + length))][
-                :, self._first :
-            ]
-
-    def from_column(self, first: int) -> Self:
-        """The same store, but yielding only the later columns."""
-        view = copy.copy(self)
-        view._first = first
-        return view
+        return iter(self.rows.blocks)
 
 
 def features_of(

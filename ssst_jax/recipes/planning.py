@@ -14,6 +14,7 @@ from ssst_jax.data.samplers import Sampler
 from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.protocol import Encoder
+from ssst_jax.recipes.fits import Fits
 from ssst_jax.runtime.types import Params
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
@@ -86,8 +87,8 @@ class Planner(abc.ABC):
         """Does no work, since the stage may turn out to be finished."""
 
     @abc.abstractmethod
-    def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
-        """Does whatever must come before the first step."""
+    def plan(self, record: Record, parent: Checkpoint | None, precision: str, fits: Fits) -> Plan:
+        """Does whatever must come before the first step. What it fits goes through `fits`."""
 
     def _shared_features(
         self, key: object, frozen: FrozenEncoder, augmentation_seed: int | None = None

@@ -18,6 +18,7 @@ from ssst_jax.encoders.precision import resolve
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.recipes import familiarity
 from ssst_jax.recipes.config import TrainConfig
+from ssst_jax.recipes.fits import Fits
 from ssst_jax.recipes.planning import Plan, StageSpec
 from ssst_jax.recipes.protocol import Recipe
 from ssst_jax.runtime.errors import UserError
@@ -94,13 +95,17 @@ class Trainer:
 
         started = time.monotonic()
         record = _keeping(record, saved, "constants", "encoder")
-        plan = self._planner.plan(record, parent, resolve(config.precision))
+        fits = Fits(folder.path / "fits" if record.steps else None)
+        if not saved:  # Any are from a run that may have had other settings.
+            fits.remove()
+        plan = self._planner.plan(record, parent, resolve(config.precision), fits)
         if name == CLASSIFIER and "familiarity" not in plan.inherited and self.task.has_frames:
-            plan.inherited["familiarity"] = self._familiarity
+            plan.inherited["familiarity"] = fits.tree("familiarity", lambda: self._familiarity)
         if name == CLASSIFIER:
             plan.inherited["remaining"] = histories.fit(self.operations)
         record = dataclasses.replace(record, encoder=encoders.to_json(plan.encoder))
         self._train(plan, _keeping(record, saved, "encoder"), config, folder, saved)
+        fits.remove()
         note(f"{name}: reached step {record.steps} in {time.monotonic() - started:.0f} s")
         return find_checkpoint(folder.path, name)
 

@@ -5,7 +5,7 @@ boundaries move to where that evidence, its labels and the usual order and durat
 """
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
@@ -20,6 +20,7 @@ from ssst_jax.temporal import gaps, pca, soft_lda
 from ssst_jax.temporal.boundaries import Boundaries, Order, mean_segment
 
 _ROUNDS = 5
+_MOST_SAMPLES = 100_000  # In memory at once: of videos to align, and of others to help.
 _OWN_MEAN = 0.7  # The share of a video's mean that is taken off its features.
 _SURE = 0.8  # An inferred label that is less likely is left out.
 _MOST_LEFT_OUT = 0.2  # Longer gaps would hide the order from the prior.
@@ -28,7 +29,7 @@ _MOTION_WIDTH = 0.03  # In mean segments.
 
 
 def complete(
-    operations: Sequence[Operation], features: Callable[[], Iterable[np.ndarray]], task: Task
+    operations: Sequence[Operation], features: Callable[[], Sequence[np.ndarray]], task: Task
 ) -> list[Operation]:
     """The operations, with inferred labels in place of points and in the gaps between excerpts.
 
@@ -53,21 +54,33 @@ def complete(
 
 @on_lead  # Hosts might round differently.
 def _inferred(
-    operations: Sequence[Operation], features: Iterable[np.ndarray]
+    operations: Sequence[Operation], features: Sequence[np.ndarray]
 ) -> dict[int, np.ndarray]:
     """The labels [T] of each operation that has any to infer, by index."""
-    normalizer = pca.fit_normalizer(features, next(iter(features)).shape[1])
-    rows = {
-        index: pca.whiten(normalizer, each.reshape(len(op.labels), -1, each.shape[1]).mean(axis=1))
-        for index, (op, each) in enumerate(zip(operations, features, strict=True))
-        if op.annotated
-    }
-    labels = aligned([operations[index] for index in rows], [*rows.values()], normalizer["noise"])
-    return {
-        index: ids
-        for index, ids in zip(rows, labels, strict=True)
-        if not np.array_equal(ids, operations[index].labels)
-    }
+    normalizer = pca.fit_normalizer(features, features[0].shape[1])
+    found: dict[int, np.ndarray] = {}
+
+    def rows_of(index: int) -> np.ndarray:
+        views = features[index].reshape(len(operations[index].labels), -1, len(normalizer["mean"]))
+        return pca.whiten(normalizer, views.mean(axis=1))
+
+    for batch in _batches(operations):
+        videos = [operations[index] for index in batch]
+        labels = aligned(videos, [*map(rows_of, batch)], normalizer["noise"])
+        found |= dict(zip(batch, labels, strict=True))
+    return {i: ids for i, ids in found.items() if not np.array_equal(ids, operations[i].labels)}
+
+
+def _batches(operations: Sequence[Operation]) -> list[list[int]]:
+    """The videos that are aligned together. Each batch has the same ones with whole labels."""
+
+    def divided(indices: list[int]) -> list[list[int]]:
+        count = sum(len(operations[index].labels) for index in indices) // _MOST_SAMPLES + 1
+        return [indices[first::count] for first in range(min(count, len(indices)))]
+
+    sparse = [index for index, op in enumerate(operations) if gaps.to_infer(op).any()]
+    whole = divided([i for i, op in enumerate(operations) if op.annotated and i not in sparse])
+    return [sorted(batch + (whole[0] if whole else [])) for batch in divided(sparse)]
 
 
 def aligned(

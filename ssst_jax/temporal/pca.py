@@ -8,16 +8,21 @@ import numpy as np
 from ssst_jax.runtime.types import Params
 
 _COMPONENTS = 384
+_MOST_SAMPLES = 1 << 18  # Past this many, the covariance comes from an even spread.
 _DAMPING = 2.0  # Added to each component's variance, so that whitening does not amplify noise.
 
 
 def fit_normalizer(features: Iterable[np.ndarray], size: int) -> Params:
     """Fits the last `size` of each video's features [T, D], in two passes. Videos count equally."""
-    means = [rows[:, -size:].mean(axis=0, dtype=np.float32) for rows in features]
+    lengths, means = zip(
+        *((len(rows), rows[:, -size:].mean(axis=0, dtype=np.float32)) for rows in features),
+        strict=True,
+    )
     mean, covariance = np.mean(means, axis=0), np.zeros((size, size), np.float32)
+    stride = sum(lengths) // _MOST_SAMPLES * 2 + 1  # Odd, so as to take both views of frames.
     for rows in features:
-        centred = rows[:, -size:] - mean
-        covariance += centred.T @ centred / np.float32(len(rows) * len(means))
+        centred = rows[::stride, -size:] - mean
+        covariance += centred.T @ centred / np.float32(len(centred) * len(means))
     deviation = np.sqrt(np.diag(covariance)) + 1e-4
     variances, directions = np.linalg.eigh(covariance / deviation / deviation[:, None])
     noise = 1 / (variances[-_COMPONENTS:] + _DAMPING)  # The variance of unit noise, once projected.

@@ -6,11 +6,12 @@ learn from those.
 """
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from ssst_jax.data.mapped import Lazy
 from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.recipes.dinov2.folds import HEAD_FOLDS, folds_of
@@ -73,10 +74,17 @@ class Lda:
         self._penalty = np.diag(np.concatenate([noise, ranks]) * _SHRINKAGE / len(rows))
 
     @classmethod
-    def of(cls, rows: Mapping[Operation, np.ndarray], phase_count: int, noise: np.ndarray) -> Self:
+    def of(
+        cls,
+        operations: Sequence[Operation],
+        rows: Sequence[np.ndarray],
+        phase_count: int,
+        noise: np.ndarray,
+    ) -> Self:
         """For those of the videos that have labels."""
-        labelled = [operation for operation in rows if operation.labelled]
-        own, labels = [rows[op] for op in labelled], [op.labels for op in labelled]
+        chosen = [index for index, operation in enumerate(operations) if operation.labelled]
+        labelled = [operations[index] for index in chosen]
+        own, labels = Lazy(rows.__getitem__, chosen), [op.labels for op in labelled]
         return cls(own, labels, folds_of(labelled, HEAD_FOLDS), phase_count, noise)
 
     def fit(self, others: Moments) -> Head:

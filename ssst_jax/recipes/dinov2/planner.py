@@ -15,6 +15,7 @@ from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.plans import classifier, tuning
 from ssst_jax.recipes.dinov2.stages.ranker import RankerStage
 from ssst_jax.recipes.dinov2.tcns import APPEARANCE, MOTION
+from ssst_jax.recipes.fits import Fits
 from ssst_jax.recipes.planning import Descent, Plan, Planner, StageSpec
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.processes import on_lead
@@ -26,6 +27,8 @@ from ssst_jax.temporal import pca
 
 _ENCODER_FLAGS = "encoder", "image_size"
 _MOST_WINDOWS = 16384  # The TCNs get one per labelled sample, up to this many.
+# These networks are small, so more data gives them new examples but no more of them.
+_MOST_LISTS, _MOST_SPLICED = 1 << 18, 1 << 16
 
 
 class Dinov2Planner(Planner):
@@ -55,9 +58,9 @@ class Dinov2Planner(Planner):
         flags = *_ENCODER_FLAGS, "encoder_layers"
         if stage == "sorter":
             ranking = *flags, "ranked_frames", "sorter_learning_rate"
-            return StageSpec(ranking, len(self._corpus), holds_encoder=False)
+            return StageSpec(ranking, min(len(self._corpus), _MOST_LISTS), holds_encoder=False)
         own = "trainable", "classifier_learning_rate", "own_look", "splicing", "self_training"
-        inputs, examples = [], self._labelled_samples / 4
+        inputs, examples = [], min(self._labelled_samples / 4, _MOST_SPLICED)
         if config.tcn:
             inputs = [APPEARANCE, MOTION] if config.motion else [APPEARANCE]
             examples = max(examples, min(self._labelled_samples, _MOST_WINDOWS))
@@ -71,10 +74,10 @@ class Dinov2Planner(Planner):
             constants=predictor.CONSTANTS | {"tcn_inputs": inputs, "calibrated": True},
         )
 
-    def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
+    def plan(self, record: Record, parent: Checkpoint | None, precision: str, fits: Fits) -> Plan:
         _check_tuning(record)
         if parent is None:
-            return self._plan_encoder(record, precision)
+            return self._plan_encoder(record, precision, fits)
         frozen = FrozenEncoder.of(parent, precision)
         features = self._shared_features(frozen.checksum, frozen)
         branches = len(frozen.read_params()["branches"]) if frozen.trunk else 0
@@ -87,18 +90,19 @@ class Dinov2Planner(Planner):
         if not inherited:
             layers = _pretrained(frozen.encoder).layers if record.task.has_frames else 1
             size = (features.rows.shape[1] - logits) // layers
+            size *= min(record.settings["encoder_layers"], layers)
             fit = on_lead(pca.fit_normalizer)  # Hosts might round differently.
-            inherited["normalizer"] = fit(
-                features, size * min(record.settings["encoder_layers"], layers)
-            )
+            inherited["normalizer"] = fits.tree("normalizer", lambda: fit(features, size))
         if record.stage == "classifier":
             operations, known = self._corpus.operations, available.get("moments")
             fitted, descent = classifier.plan(
-                record, operations, features, inherited, known, branches
+                record, operations, features.rows.blocks, inherited, known, branches, fits
             )
             if record.task.has_frames:  # Nothing says what is far among anyone's features.
-                own = slice(logits, None)
-                fitted["familiarity"] = familiarity.of_features(self._corpus, features.rows, own)
+                given = self._corpus, features.rows, slice(logits, None)
+                fitted["familiarity"] = fits.tree(
+                    "familiarity", lambda: familiarity.of_features(*given)
+                )
             return Plan(frozen.encoder, inherited | fitted, descent)
         table = MappedArray(pca.whiten(inherited["normalizer"], rows) for rows in features)
         stage = RankerStage(table.shape[1], record.settings["sorter_learning_rate"])
@@ -109,7 +113,7 @@ class Dinov2Planner(Planner):
     def _can_hold_out(self) -> bool:
         return len(groups.members(op for op in self._corpus.operations if op.annotated)) > 1
 
-    def _plan_encoder(self, record: Record, precision: str) -> Plan:
+    def _plan_encoder(self, record: Record, precision: str, fits: Fits) -> Plan:
         if not record.task.has_frames:
             return Plan(GivenFeatures(), {"encoder": GivenFeatures.PARAMS})
         if self._origin:
@@ -119,7 +123,7 @@ class Dinov2Planner(Planner):
             name, image_size = record.settings["encoder"], record.settings["image_size"]
             encoder, params = on_lead(encoders.load_pretrained)(name, image_size)
         if record.steps:
-            return tuning.plan(record, self._corpus, encoder, params, precision)
+            return tuning.plan(record, self._corpus, encoder, params, precision, fits)
         if record.train:
             note("The encoder stays frozen: tuning needs labels for two videos, or two groups.")
         if "branches" in params:

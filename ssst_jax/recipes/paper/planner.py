@@ -15,6 +15,7 @@ from ssst_jax.encoders.feature_store import FeatureStore
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.labels.phases import matches
 from ssst_jax.recipes.config import TrainConfig
+from ssst_jax.recipes.fits import Fits
 from ssst_jax.recipes.paper import batches, cross_fitting, normalizer, predictor
 from ssst_jax.recipes.paper.config import DRIFT, FRAME_SIZE, PaperConfig
 from ssst_jax.recipes.paper.networks.gan import ENCODER
@@ -51,7 +52,7 @@ class PaperPlanner(Planner):
             constants=self._origin.record.constants if self._origin else predictor.CONSTANTS,
         )
 
-    def plan(self, record: Record, parent: Checkpoint | None, precision: str) -> Plan:
+    def plan(self, record: Record, parent: Checkpoint | None, precision: str, fits: Fits) -> Plan:
         settings, constants = record.settings, record.constants
         if record.stage == "gan":
             gan = GanStage.of({"precision": precision} | settings)
@@ -67,11 +68,13 @@ class PaperPlanner(Planner):
             inherited["encoder"] = _random_encoder(key, settings["width"])
         features = functools.partial(self._features, record, inherited["encoder"])
         if "normalizer" not in inherited:
-            inherited["normalizer"] = normalizer.fit(features(), constants["components"])
+            inherited["normalizer"] = fits.tree(
+                "normalizer", lambda: normalizer.fit(features(), constants["components"])
+            )
         if record.stage == "classifier":
             if record.origin:
                 inherited["head"] = _carried_head(available["head"], record.origin, record)
-            return self._plan_classifier(record, inherited, features)
+            return self._plan_classifier(record, inherited, features, fits)
         share = 0.0 if constants["recency"] is None else 1.0
         table = batches.table(_videos(record, inherited, features()), share)
         sorter = SorterStage.of(settings | {"input_size": table.shape[1]})
@@ -79,10 +82,14 @@ class PaperPlanner(Planner):
         return Plan(ENCODER, inherited, Descent(sorter, table, pairs))
 
     def _plan_classifier(
-        self, record: Record, inherited: Params, features: Callable[[], FeatureStore]
+        self, record: Record, inherited: Params, features: Callable[[], FeatureStore], fits: Fits
     ) -> Plan:
         settings, constants = dict(record.settings), record.constants
-        corpus = Corpus(alignment.complete(self._corpus.operations, features, record.task))
+        given = self._corpus.operations
+        complete = functools.partial(
+            alignment.complete, given, lambda: features().rows.blocks, record.task
+        )
+        corpus = Corpus(fits.relabelled(given, complete))
         folds, labels = cross_fitting.video_folds(corpus), [op.labels for op in corpus.operations]
         drift = DRIFT if settings["drift"] is None else settings["drift"]
         centres = constants["emission_scale"] * np.eye(len(record.task.phases))

@@ -2,7 +2,7 @@
 
 import dataclasses
 import operator
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -29,7 +29,7 @@ class OutOfFold:
     labelled: Sequence[Operation]
     given: Sequence[np.ndarray]  # Each video's labels before any were inferred, if they are whole.
     emissions: Sequence[np.ndarray]  # Each video's, from the head that held it out.
-    tcn_inputs: Mapping[Operation, Outputs] | None = None
+    tcn_inputs: Sequence[Outputs] = ()
 
     def neutral(self, names: Sequence[str] | None) -> Params:
         """What earlier checkpoints hold in place of these subtrees."""
@@ -70,19 +70,16 @@ class OutOfFold:
             self.record, params | {"calibration": None}, predictor.Grus()
         )
         numbers = folds.folds_of(self.labelled, folds.NETWORK_FOLDS)
-        videos, online, offline = (
-            list(zip(self.labelled, self.emissions, numbers, strict=True)),
-            [],
-            [],
-        )
-        for operation, emissions, fold in videos[chosen]:
+        online, offline = [], []
+        for index in range(len(self.labelled))[chosen]:
+            emissions, fold = self.emissions[index], numbers[index]
             causal, whole = (
                 [decoder.predict(emissions, mode)["probabilities"][:, None]]
                 for mode in (False, True)
             )
             if self.tcn_inputs:
                 own = jax.tree.map(operator.itemgetter(slice(fold, fold + 1)), params["tcn"])
-                forward, hidden = Tcns.of(params, FORWARD)(own, self.tcn_inputs[operation])
+                forward, hidden = Tcns.of(params, FORWARD)(own, self.tcn_inputs[index])
                 causal.append(forward)
                 whole.append(Tcns.of(params, BACKWARD)(own, hidden)[0])
             online.append(np.hstack(causal))

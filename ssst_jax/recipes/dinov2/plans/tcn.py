@@ -1,7 +1,7 @@
 """Plans the TCNs: their time scale, their inputs, and each fold's windows."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -9,7 +9,7 @@ import numpy as np
 
 from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.data.mapped import MappedArray
+from ssst_jax.data.mapped import Lazy, MappedArray
 from ssst_jax.data.operation import Operation
 from ssst_jax.recipes.dinov2 import folds, motion
 from ssst_jax.recipes.dinov2.stages.tcn import TcnStage
@@ -25,21 +25,28 @@ _MEAN_VIDEOS = 8  # From which the motion's mean is taken.
 
 
 def plan(
-    record: Record, rows: Mapping[Operation, np.ndarray], names: Sequence[str], typical: float
-) -> tuple[Params, Descent, Mapping[Operation, Outputs]]:
-    """From the labelled videos' rows, and a typical segment's samples. Also gives their inputs."""
+    record: Record,
+    labelled: Sequence[Operation],
+    rows: Sequence[np.ndarray],
+    names: Sequence[str],
+    typical: float,
+) -> tuple[Params, Descent, Sequence[Outputs]]:
+    """From each video's rows, and a typical segment's samples. Also gives each one's inputs."""
     stride = int(np.clip(round(float(typical) / _STEPS_PER_SEGMENT), 1, _LONGEST_STRIDE))
     fitted: Params = {"stride": np.asarray(stride, np.int32)}
     if MOTION in names:
         zeros, raw = {"motion_mean": np.zeros(motion.SIZE, np.float32)}, Inputs(1, 0.0)
-        some = list(rows)[:: len(rows) // _MEAN_VIDEOS + 1]
-        means = [_inputs(raw, zeros, op, rows[op])[MOTION].mean(axis=0) for op in some]
+        some = range(0, len(rows), len(rows) // _MEAN_VIDEOS + 1)
+        means = [_inputs(raw, zeros, labelled[i], rows[i])[MOTION].mean(axis=0) for i in some]
         fitted["motion_mean"] = np.mean(means, axis=0)
-    reader = Inputs(stride, record.settings["own_look"])
-    inputs = {op: _inputs(reader, fitted, op, each) for op, each in rows.items()}
-    table = MappedArray(np.hstack([each[name] for name in names]) for each in inputs.values())
-    sizes = tuple((name, next(iter(inputs.values()))[name].shape[1]) for name in names)
-    sets = folds.training_sets(list(rows))
+    reader = functools.partial(_inputs, Inputs(stride, record.settings["own_look"]), fitted)
+    table = MappedArray(
+        np.hstack([each[name] for name in names]) for each in map(reader, labelled, rows)
+    )
+    sizes = tuple((name, motion.SIZE if name == MOTION else rows[0].shape[1]) for name in names)
+    edges = np.cumsum([size for _, size in sizes[:-1]], dtype=int)
+    inputs = Lazy(lambda each: dict(zip(names, np.hsplit(each, edges), strict=True)), table.blocks)
+    sets = folds.training_sets(labelled)
     windows = [samplers.warped_sampler(Corpus(own), _WINDOW, stride) for own in sets]
     stage = TcnStage(len(record.task.phases), len(sets), sizes)
     return fitted, Descent(stage, table, samplers.side_by_side(windows)), inputs

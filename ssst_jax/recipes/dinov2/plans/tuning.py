@@ -9,7 +9,7 @@ import numpy as np
 
 from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.data.mapped import MappedArray
+from ssst_jax.data.mapped import Lazy, MappedArray
 from ssst_jax.data.operation import Operation
 from ssst_jax.encoders.feature_store import features_of
 from ssst_jax.encoders.frozen import FrozenEncoder
@@ -21,6 +21,7 @@ from ssst_jax.recipes.dinov2.config import Dinov2Config
 from ssst_jax.recipes.dinov2.featurizer import Featurizer
 from ssst_jax.recipes.dinov2.lda import Lda
 from ssst_jax.recipes.dinov2.stages.tuning import TuningStage
+from ssst_jax.recipes.fits import Fits
 from ssst_jax.recipes.planning import Descent, Plan
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.progress import note
@@ -34,14 +35,28 @@ _MOST_UNLABELLED = 64  # Videos.
 
 
 def plan(
-    record: Record, corpus: Corpus, base: PretrainedEncoder, params: Params, precision: str
+    record: Record,
+    corpus: Corpus,
+    base: PretrainedEncoder,
+    params: Params,
+    precision: str,
+    fits: Fits,
 ) -> Plan:
     """`params` may hold the branches of a model to adapt."""
     plain = without_branches(params)
     checksum = arrays.checksums({"encoder": plain})["encoder"]
     trunk = Trunk.of(base, plain, record.settings["tuned_blocks"])
     frozen = FrozenEncoder(trunk, lambda: plain, precision, checksum)
-    labelled, guessed = _labels(record, corpus, frozen, trunk)
+    given = _teaching(corpus, record.settings["self_training"])
+    operations = fits.relabelled(given, lambda: _relabelled(record, given, frozen, trunk))
+    labelled, guessed = (
+        [
+            new
+            for old, new in zip(given, operations, strict=True)
+            if new.labelled and old.annotated == real
+        ]
+        for real in (True, False)
+    )
 
     kept = _spread(labelled, MOST_FRAMES) + _spread(guessed, MOST_FRAMES // 2)
     rows = zip(features_of(frozen, labelled + guessed), kept, strict=True)
@@ -61,40 +76,43 @@ def plan(
     return Plan(encoder, inherited, Descent(stage, tokens, sampler))
 
 
-def _labels(
-    record: Record, corpus: Corpus, frozen: FrozenEncoder, trunk: Trunk
-) -> tuple[list[Operation], list[Operation]]:
-    """The labelled videos, with sparse labels completed, and others that a frozen model labels."""
-    rounds = record.settings["self_training"]
+def _teaching(corpus: Corpus, rounds: int) -> list[Operation]:
+    """The annotated videos, and with self-training some of the others."""
     others = [op for op in corpus.operations if not op.annotated and rounds]
     others = others[:: len(others) // _MOST_UNLABELLED + 1]
-    operations = [op for op in corpus.operations if op.annotated or op in others]
-    if not (others or any(gaps.to_infer(operation).any() for operation in operations)):
-        return operations, []
-    features = [rows[:, trunk.token_values :].copy() for rows in features_of(frozen, operations)]
-    operations = alignment.complete(operations, lambda: features, record.task)
-    labelled = [operation for operation in operations if operation.labelled]
-    if not others:
-        return labelled, []
-    guessed = _guess(dict(zip(operations, features, strict=True)), len(record.task.phases), rounds)
-    pairs = zip(others, guessed, strict=True)
-    return labelled, [dataclasses.replace(op, labels=labels) for op, labels in pairs]
+    return [op for op in corpus.operations if op.annotated or op in others]
+
+
+def _relabelled(
+    record: Record, given: Sequence[Operation], frozen: FrozenEncoder, trunk: Trunk
+) -> Sequence[Operation]:
+    """The videos with sparse labels completed, and with a frozen model's where they have none."""
+    others = [index for index, operation in enumerate(given) if not operation.annotated]
+    if not (others or any(gaps.to_infer(operation).any() for operation in given)):
+        return given
+    features = MappedArray(rows[:, trunk.token_values :] for rows in features_of(frozen, given))
+    operations = alignment.complete(given, lambda: features.blocks, record.task)
+    guessed = _guess(record, operations, features.blocks, others) if others else []
+    for index, labels in zip(others, guessed, strict=True):
+        operations[index] = dataclasses.replace(given[index], labels=labels)
+    return operations
 
 
 @on_lead  # Hosts might round differently.
 def _guess(
-    features: dict[Operation, np.ndarray], phase_count: int, rounds: int
+    record: Record,
+    operations: Sequence[Operation],
+    features: Sequence[np.ndarray],
+    others: Sequence[int],
 ) -> list[np.ndarray]:
-    """The unlabelled videos' phases, by the closed-form part of the recipe at its defaults."""
-    config, size = Dinov2Config(), next(iter(features.values())).shape[1]
-    normalizer = pca.fit_normalizer(features.values(), size)
-    rows = {
-        operation: Featurizer(config.own_look)({"normalizer": normalizer}, each)
-        for operation, each in features.items()
-    }
-    lda = Lda.of(rows, phase_count, normalizer["noise"])
-    labels = [operation.labels for operation in rows if operation.labelled]
-    unlabelled = [each for operation, each in rows.items() if not operation.labelled]
+    """The phases of those `others`, by the closed-form part of the recipe at its defaults."""
+    config, rounds = Dinov2Config(), record.settings["self_training"]
+    normalizer = pca.fit_normalizer(features, features[0].shape[1])
+    featurize = functools.partial(Featurizer(config.own_look), {"normalizer": normalizer})
+    rows = MappedArray(map(featurize, features)).blocks
+    lda = Lda.of(operations, rows, len(record.task.phases), normalizer["noise"])
+    labels = [operation.labels for operation in operations if operation.labelled]
+    unlabelled = Lazy(rows.__getitem__, others)
     head, prior = self_training.fit(lda, lda.moments * 0, labels, unlabelled, rounds, config.drift)
     return list(self_training.model_labels(head, prior, unlabelled))
 

@@ -71,7 +71,9 @@ class ClassifierStage(Stage):
         """
 
         def encode(images: jax.Array) -> jax.Array:
-            features = ENCODER.features(params["encoder"], jax.lax.collapse(images, 0, 2), "float32")
+            features = ENCODER.features(
+                params["encoder"], jax.lax.collapse(images, 0, 2), "float32"
+            )
             return normalise(params["normalizer"], features).reshape(*images.shape[:2], -1)
 
         images = augment(key, frames, ENCODER.image_size)
