@@ -26,7 +26,8 @@ from ssst_jax.store.record import Record
 from ssst_jax.temporal import pca
 
 _ENCODER_FLAGS = "encoder", "image_size"
-_MOST_WINDOWS = 16384  # The TCNs get one per labelled sample, up to this many.
+# The TCNs get a window per labelled sample, and more from this many videos on, where they matter.
+_VIDEOS_PER_WINDOW, _MOST_WINDOWS = 16, 1 << 15
 # These networks are small, so more data gives them new examples but no more of them.
 _MOST_LISTS, _MOST_SPLICED = 1 << 18, 1 << 16
 
@@ -63,7 +64,9 @@ class Dinov2Planner(Planner):
         inputs, examples = [], min(self._labelled_samples / 4, _MOST_SPLICED)
         if config.tcn:
             inputs = [APPEARANCE, MOTION] if config.motion else [APPEARANCE]
-            examples = max(examples, min(self._labelled_samples, _MOST_WINDOWS))
+            videos = sum(operation.annotated for operation in self._corpus.operations)
+            windows = self._labelled_samples * max(1, videos / _VIDEOS_PER_WINDOW)
+            examples = max(examples, min(windows, _MOST_WINDOWS))
         return StageSpec(
             (*flags, *own, "tcn", "motion", "prior", "drift"),
             examples=0 if config.trainable == "head" else examples,
