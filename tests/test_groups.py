@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import openpyxl
 import pytest
@@ -29,6 +31,15 @@ def test_names_alone_keep_parts_and_cameras_together():
 def test_given_groups_are_joined_by_automatic_ones():
     shared = operations("A1", "A2", "B1", "B2", "C1", "x", A2="op", B1="op", C1="y", x="y")
     assert groups.indices(groups.assign(shared, "([A-C])")) == [0, 0, 0, 0, 1, 1]
+
+
+def test_one_surgeons_labels_are_cross_fitted_by_operation():
+    given = operations("A1_part1", "A1_part2", "A2", "A3", "B1")
+    given[3] = dataclasses.replace(given[3], digest="A2")  # A copy.
+    both = groups.assign(given, "([AB])")
+    assert groups.indices(groups.for_cross_fitting(both)) == [0, 0, 0, 0, 1]
+    one = [*both[:4], both[4].without_labels()]
+    assert groups.indices(groups.for_cross_fitting(one)) == [0, 0, 1, 1, 2]
 
 
 def test_a_group_is_not_taken_for_an_operation_of_its_name():

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
+from ssst_jax.data.copies import fingerprints
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.sources import group_tables
 from ssst_jax.data.sources.siblings import siblings
@@ -32,7 +33,24 @@ def assign(operations: Sequence[Operation], group_by: str | None) -> list[Operat
         placed = {key(operation) for operation in operations if operation.name in given}
         if missing := some(op.name for op in operations if key(op) not in placed):
             raise UserError(f"{cause} no group for {missing}. {remedy}")
+    operations = [dataclasses.replace(op, subgroup=op.group) for op in operations]
     return _joining(operations, given or _surgeons(operations))
+
+
+def for_cross_fitting(operations: Sequence[Operation]) -> Sequence[Operation]:
+    """Training videos, in groups that can be held out in turn.
+
+    Where one group has all of the labels, as one surgeon may, it is divided into its operations.
+    """
+    teachers = members(operation for operation in operations if operation.annotated)
+    if len(teachers) != 1 or len(teachers[0]) == 1:
+        return operations
+    whole = key(teachers[0][0])
+    divided = {
+        op: dataclasses.replace(op, group=op.subgroup) for op in operations if key(op) == whole
+    }
+    copies = fingerprints.copies(list(divided.values()))
+    return linked([divided.get(operation, operation) for operation in operations], copies)
 
 
 def linked(

@@ -48,6 +48,7 @@ class Trainer:
     def __post_init__(self) -> None:
         if not self.operations:
             raise UserError("No recording is left to train on. Add one, or give --all_videos.")
+        self.operations = groups.for_cross_fitting(self.operations)
         self._corpus = Corpus(self.operations)
         self._planner = self.recipe.planner()(self._corpus, self.origin)
 
