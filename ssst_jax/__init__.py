@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from ssst_jax.prediction.timeline import Timeline
     from ssst_jax.runtime.errors import UserError
     from ssst_jax.video.decoding import read_frames
+    from ssst_jax.workflows.compare_on_source import compare
     from ssst_jax.workflows.score import score
     from ssst_jax.workflows.train_on_source import train
 
@@ -24,6 +25,7 @@ __all__ = [
     "Stream",
     "Timeline",
     "UserError",
+    "compare",
     "load",
     "read_frames",
     "read_labels",
@@ -38,12 +40,18 @@ _HOMES = {
     "Stream": "prediction.stream",
     "Timeline": "prediction.timeline",
     "UserError": "runtime.errors",
+    "compare": "workflows.compare_on_source",
     "load": "prediction.recognizer",
     "read_frames": "video.decoding",
     "read_labels": "data.sources.label_file",
     "score": "workflows.score",
     "train": "workflows.train_on_source",
 }
+
+
+def __dir__() -> list[str]:
+    """For completion in a shell or notebook."""
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

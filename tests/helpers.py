@@ -147,6 +147,15 @@ def write_operation(path, seed, labelled=True, phases=PHASES, script=EVEN):
         path.with_suffix(".csv").write_text("\n".join(["start,end,phase", *rows]))
 
 
+def write_features(path, seed, labelled=True):
+    """A minute of noisy features that tell the phase, in an order that the seed chooses."""
+    rng = np.random.default_rng(seed)
+    ids = rng.permutation(3).repeat(rng.multinomial(30, [1 / 3] * 3) + 10)
+    arrays = {"features": 4 * np.eye(8)[ids] + rng.normal(size=(60, 8)), "seconds": np.arange(60)}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    np.savez(path, **arrays, **({"labels": ids, "phases": PHASES} if labelled else {}))
+
+
 def same(first, second):
     """Whether two trees hold the same bits."""
     return jax.tree.all(jax.tree.map(np.array_equal, first, second))

@@ -35,10 +35,8 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues) -> None:
     workdir, source = options.required(values, "workdir"), options.data_config(values)
     config = registry.configure(training_flags.given_settings(values), bool(source.features))
-    registry.recipe_named(config.recipe).chosen(config, values.models)  # Before any decoding.
-    from ssst_jax.store.workdir import Workdir
-    from ssst_jax.workflows.compare import CompareConfig, compare
-    from ssst_jax.workflows.prepare import open_data
+    from ssst_jax.workflows.compare import CompareConfig
+    from ssst_jax.workflows.compare_on_source import compare_on_source
 
     plan = CompareConfig(
         models=tuple(values.models),
@@ -46,8 +44,8 @@ def run(values: flags.FlagValues) -> None:
         folds=values.folds,
         labelled=options.integers(values, "labelled"),
     )
+    test_videos, group_by = values.test_videos, values.group_by
     with cluster_flags.joined(values) as prints:
-        data = open_data(source)
-        outcome = compare(Workdir(workdir), data, config, plan, values.test_videos, values.group_by)
+        outcome = compare_on_source(workdir, source, config, plan, test_videos, group_by)
     if prints:
         print(outcome)

@@ -3,6 +3,8 @@
 For each recording it writes <name>_pred.csv (start, end and phase, in seconds), the probabilities,
 a timeline picture, WebVTT captions, and <name>_review.html to open in a browser. Over all the
 recordings in --out, it writes phase_durations.csv and index.html.
+
+A model that was trained with --features takes .npz files, or folders of them.
 """
 
 import os

@@ -28,17 +28,17 @@ class Task:
 
     has_frames: ClassVar[bool] = True
 
-    def check_given(self, features: bool) -> None:
+    def check_given(self, features: bool, where: object) -> None:
         """Refuses features, or else video, if a model of this task takes the other."""
         if features:
             raise UserError(
-                "This model was trained on video, and needs video, not features. Give it the "
-                "videos, or train a model for features with `ssst train --features`."
+                f"{where}: the model was trained on video, and needs video, not features. Give it "
+                "video, or train a model for features with `ssst train --features`."
             )
 
     def check_takes(self, data: "Task", where: str) -> None:
         """Refuses a data set whose samples are of another kind than this model's."""
-        self.check_given(features=not data.has_frames)
+        self.check_given(not data.has_frames, where)
         if isinstance(self, FeatureTask) and isinstance(data, FeatureTask):
             self.check_features(where, data.feature_size, data.made_by)
 
@@ -52,10 +52,10 @@ class FeatureTask(Task):
 
     has_frames: ClassVar[bool] = False
 
-    def check_given(self, features: bool) -> None:
+    def check_given(self, features: bool, where: object) -> None:
         if not features:
             raise UserError(
-                "This model was trained on features, and cannot read video. It needs "
+                f"{where}: the model was trained on features, and cannot read video. It needs "
                 f"<name>.npz files, with {self.feature_size} values per sample at {self.fps:g} "
                 "fps. Make them as its training features were made, such as by `ssst features`."
             )

@@ -7,6 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ssst_jax.data.features.inputs import Features, are_features, features_for
+from ssst_jax.data.operation import NO_FRAME
+from ssst_jax.data.sources.recordings import video_at
 from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.encoders.tuned import without_branches
 from ssst_jax.labels.phases import Phases
@@ -53,7 +56,7 @@ class Recognizer:
         if checkpoint.step < self.record.steps:
             note(f"{checkpoint.path} is from step {checkpoint.step} of {self.record.steps}.")
         self._predictor = ScreenedPredictor(self.record, params)
-        if not self._predictor.screens:
+        if self.record.task.has_frames and not self._predictor.screens:
             note(
                 f"{checkpoint.path} lacks the statistics to tell unfamiliar pictures, so none is "
                 "marked. A model that is trained now has them."
@@ -68,6 +71,10 @@ class Recognizer:
         if self._frozen.trunk:
             self._frozen.trunk.load(without_branches(weights))
 
+    def __repr__(self) -> str:
+        takes = "video" if self.record.task.has_frames else "features"
+        return f"<Recognizer of {takes} at {self.fps:g} fps: {', '.join(self.phases)}>"
+
     @property
     def phases(self) -> Phases:
         """The phases' names, in the order of the probabilities."""
@@ -79,11 +86,25 @@ class Recognizer:
         return self.record.task.fps
 
     def predict(
-        self, video: Video, offline: bool = False, force: bool = False, data_dir: Folder = None
+        self,
+        video: Video | np.ndarray,
+        offline: bool = False,
+        force: bool = False,
+        data_dir: Folder = None,
     ) -> Timeline:
-        """Labels a video file. Its frames and features are kept only in a given `data_dir`."""
+        """Labels a video file. Its frames and features are kept only in a given `data_dir`.
+
+        A model that was trained on features takes those, as `predict_features` does.
+        """
+        if isinstance(video, np.ndarray) or are_features(video):
+            return self.predict_features(video, offline)
         with self._samples(video, data_dir) as samples:
             return _noted(self.predict_samples(samples, offline, force), force)
+
+    def predict_features(self, features: Features, offline: bool = False) -> Timeline:
+        """Labels an `.npz` file, or an array [T, D] at `self.fps`, for a model of features."""
+        rows = features_for(self.record.task, features)
+        return self._timeline(((row, NO_FRAME) for row in rows), offline, force=False)
 
     def predict_frames(
         self, frames: Iterable[np.ndarray], offline: bool = False, force: bool = False
@@ -95,6 +116,7 @@ class Recognizer:
         self, jpegs: Iterable[bytes], offline: bool = False, force: bool = False
     ) -> Timeline:
         """Labels frames that are already prepared, as a data set holds them."""
+        self.record.task.check_given(features=False, where="Frames")
         return self._timeline(encoded(self._frozen, jpegs), offline, force)
 
     def predict_samples(self, samples: "Samples", offline: bool, force: bool) -> Timeline:
@@ -103,6 +125,7 @@ class Recognizer:
 
     def embed(self, video: Video | Iterable[np.ndarray], data_dir: Folder = None) -> np.ndarray:
         """The encoder's features for a file's samples, or for uint8 [H, W, 3] frames: [T, D]."""
+        self.record.task.check_given(features=False, where="embed")
         if not isinstance(video, str | os.PathLike):
             return self._embeddings(self._prepared(video))
         with self._samples(video, data_dir) as samples:
@@ -110,6 +133,7 @@ class Recognizer:
 
     def stream(self) -> Stream:
         """Starts on one live operation."""
+        self.record.task.check_given(features=False, where="A live stream")
         push = self._predictor.stream()
         return Stream(self.record.task, lambda jpeg: push(self._encoder.one(jpeg), jpeg))
 
@@ -122,7 +146,7 @@ class Recognizer:
         return np.array([features[-size:] for features, _ in pairs], np.float32).reshape(-1, size)
 
     def _samples(self, video: Video, data_dir: Folder) -> "Samples":
-        from ssst_jax.data.sources.recordings import video_at
+        self.record.task.check_given(features=False, where=video)
         from ssst_jax.prediction.samples import Samples  # Training hosts may lack PyAV.
 
         return Samples(video_at(Path(video)), self.record.task, data_dir)

@@ -41,6 +41,10 @@ class TrainConfig:
         for field in dataclasses.fields(self):
             value, choices = getattr(self, field.name), field.metadata["choices"]
             least, most = field.metadata["range"]
+            kind: Any = field.type
+            if not isinstance(value, kind | int if issubclass(float, kind) else kind):
+                wanted = getattr(kind, "__name__", kind)
+                raise UserError(f"{field.name}={value!r}: give a value of the type {wanted}.")
             if choices and value not in (*choices, field.default):
                 raise UserError(f"--{field.name}={value}: choose one of {', '.join(choices)}.")
             if isinstance(value, int | float) and not least <= value <= most:

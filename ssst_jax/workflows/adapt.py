@@ -22,7 +22,7 @@ def adapted(
 ) -> tuple[dict[str, Any], DataConfig]:
     """Takes the model's architecture and sampling rate. Settings that were `given` must agree."""
     record = find_checkpoint(model).record
-    record.task.check_given(features=bool(data.features))
+    record.task.check_given(bool(data.features), model)
     kept = {
         name: record.settings[name] for name in recipe_named(record.recipe).config.architecture()
     }

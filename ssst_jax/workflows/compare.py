@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ssst_jax.data import groups, splits
 from ssst_jax.data.operation import DataSet
@@ -23,7 +23,7 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.results_folder import COMPARISON, REPORT
 from ssst_jax.store.run import Run
 from ssst_jax.store.workdir import CLASSIFIER, Workdir
-from ssst_jax.workflows import kept_predictions
+from ssst_jax.workflows import kept_predictions, own_methods
 from ssst_jax.workflows.outcome import Outcome
 
 
@@ -35,6 +35,8 @@ class CompareConfig:
     seeds: tuple[int, ...] = (0,)
     folds: int | None = None
     labelled: tuple[int, ...] = ()
+    # A user's own. Beside them, no model is trained by default.
+    methods: Mapping[str, own_methods.Method] = dataclasses.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if min(self.labelled, default=1) < 1:
@@ -54,7 +56,9 @@ def compare(
     operations = groups.assign(data.operations, group_by)
     begun = workdir.stage(recipe.stages[0]).latest()
     config = Trainer(recipe, data.task, operations).settled(config, begun)
-    models = recipe.chosen(config, plan.models)
+    models = recipe.chosen(config, plan.models) if plan.models or not plan.methods else {}
+    described = own_methods.described(plan.methods, [*recipe.ablations(config), BASELINE])
+    described |= {name: model.description for name, model in models.items()}
     if plan.folds:
         folds = splits.folds(operations, plan.folds, test_videos)
     else:
@@ -73,15 +77,21 @@ def compare(
 
     pooled: dict[tuple[int | None, str, int], Results] = {}
     first: dict[str, list[Checkpoint]] = {}
+    looking_ahead = []
     with workdir.claimed(config.recipe, comparison=True):
         workdir.results().check_writable(COMPARISON)
         for number, seed, count, split in jobs:
             trainer, fold = Trainer(recipe, data.task, split.train), workdir.fold(number, seed)
             results = {}
-            for name, model in models.items():
+            for name in described:
                 note(
                     f"Fold {number} of {len(folds)}, seed {seed}: {name}, {count or 'all'} labelled"
                 )
+                if method := plan.methods.get(name):
+                    results[name], ahead = own_methods.run(name, method, data.task, split, seed)
+                    looking_ahead += [name] * ahead
+                    continue
+                model = models[name]
                 homes = workdir, fold, fold.model(count, name)
                 chain = train_model(trainer, model, dataclasses.replace(config, seed=seed), *homes)
                 first.setdefault(name, chain)
@@ -93,7 +103,8 @@ def compare(
                 pooled[key] = pooled[key] | found if key in pooled else found
         comparison = Comparison(pooled, recipe.control if recipe.control in models else BASELINE)
         notices = untrained_notice(tuple(untrained), " in at least one split")
-        return _report(workdir, recipe, comparison, models, plan.seeds, folds, first, notices)
+        notices += own_methods.look_ahead_notice(looking_ahead)
+        return _report(workdir, recipe, comparison, described, plan.seeds, folds, first, notices)
 
 
 def train_model(
@@ -128,19 +139,21 @@ def _report(
     workdir: Workdir,
     recipe: Recipe,
     comparison: Comparison,
-    models: dict[str, Ablation],
+    models: dict[str, str],
     seeds: tuple[int, ...],
     folds: list[splits.Split],
     first: dict[str, list[Checkpoint]],
     notices: Sequence[str],
 ) -> Outcome:
-    facts = {name: model.description for name, model in models.items()}
+    """`models` holds each one's description."""
+    facts = dict(models)
     for number, split in enumerate(folds, start=1):
         names = [", ".join(op.name for op in part) for part in (split.test, split.train)]
         facts[f"Fold {number}"] = f"tests on {names[0]}; trains on {names[1]}"
     facts["Seeds"] = ", ".join(map(str, seeds))
     facts["Figures"] = "show the first seed, with the most labels. Curves show the first fold."
-    facts |= model_facts(next(iter(first.values()))[-1].record)
+    if first:
+        facts |= model_facts(next(iter(first.values()))[-1].record)
     tested = [operation for split in folds for operation in split.test]
     main, name = comparison.first(next(iter(models))), resolved(workdir.path).name
     report = Report(

@@ -2,16 +2,13 @@
 
 import dataclasses
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 from etils import epath
 
 from ssst_jax.data import groups, splits
-from ssst_jax.data.builds.prepared import PreparedData
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.features.folder import FeatureFolder
-from ssst_jax.data.operation import DataSet, Operation, Task
+from ssst_jax.data.operation import Operation, Task
 from ssst_jax.labels.phases import UNLABELLED, Phases, matches
 from ssst_jax.labels.spelling import untrained_notice
 from ssst_jax.prediction.results import Results, guess_commonest, phase_counts, predict_all
@@ -28,8 +25,8 @@ from ssst_jax.store.results_folder import METRICS, REPORT, ResultsFolder
 from ssst_jax.store.stage_folder import StageFolder
 from ssst_jax.store.workdir import Workdir, find_checkpoint
 from ssst_jax.workflows import kept_predictions
+from ssst_jax.workflows.data_sets import open_data, reopen
 from ssst_jax.workflows.outcome import Outcome
-from ssst_jax.workflows.prepare import open_data
 
 
 def evaluate(
@@ -52,12 +49,7 @@ def evaluate(
         raise UserError(f"--test_videos chooses among other data. Give {flag} with it.")
     if checkpoint.exported or not (run := workdir.read_run()).test:
         raise UserError(f"{model}: it has no test videos of its own. Give some with {flag}.")
-    data: DataSet
-    if task.has_frames:
-        data = PreparedData(run.data_folder)
-    else:
-        data = FeatureFolder(Path(run.data_folder), task.phases, task.fps)
-        task.check_takes(data.task, run.data_folder)
+    data = reopen(run.data_folder, task)
     operations = data.operations
     if group_by or not run.kept_groups_apart:
         operations = groups.assign(operations, group_by)
@@ -96,7 +88,7 @@ def _evaluate_other(
     record = checkpoint.record
     if checkpoint.exported and not out:
         raise UserError("An exported model has no workdir for the results. Give --out.")
-    record.task.check_given(features=bool(config.features))
+    record.task.check_given(bool(config.features), config.features or config.source or "--data_dir")
     data = open_data(dataclasses.replace(config, fps=record.task.fps), as_default=False)
     record.task.check_takes(data.task, str(data.folder))
     operations = groups.assign(data.operations, group_by)

@@ -35,6 +35,7 @@ def write_features(
             frozen = FrozenEncoder.pretrained(encoder, precision or "auto", image_size)
     else:
         checkpoint = find_checkpoint(encoder)
+        checkpoint.record.task.check_given(features=False, where=encoder)
         frozen = FrozenEncoder.of(checkpoint, precision).untuned()
         source = dataclasses.replace(source, fps=source.fps or checkpoint.record.task.fps)
     data, folder = prepare(source, as_default=False), OutputFolder(out)

@@ -1,6 +1,7 @@
 """Labels recordings, and writes each one's tables, picture, captions and review page."""
 
 import collections
+import contextlib
 import dataclasses
 import tempfile
 from collections.abc import Iterator, Sequence
@@ -9,11 +10,12 @@ from typing import TYPE_CHECKING
 
 from etils import epath
 
+from ssst_jax.data.features.inputs import recordings_for
+from ssst_jax.data.features.writing import SUFFIX
+from ssst_jax.data.operation import Task
 from ssst_jax.data.sources.labelling import labelled_frames
 from ssst_jax.data.sources.listing import ByProduct, is_by_product
-from ssst_jax.data.sources.player import Player
-from ssst_jax.data.sources.recordings import Recording, recordings_at
-from ssst_jax.prediction.samples import Samples
+from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.reports.cohort.case import Case
 from ssst_jax.reports.recording import annotation_tools, picture, review, subtitles, tables
 from ssst_jax.reports.recording.prediction import Prediction
@@ -22,10 +24,12 @@ from ssst_jax.runtime.errors import UserError, explained, some
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note, own_notes, progress
 from ssst_jax.store.workdir import find_checkpoint
+from ssst_jax.video.clock import Clock
 from ssst_jax.workflows import cohort, corrections, delivery
 
 if TYPE_CHECKING:
     from ssst_jax.prediction.recognizer import Recognizer
+    from ssst_jax.prediction.samples import Samples
 
 
 @dataclasses.dataclass(frozen=True)
@@ -48,20 +52,21 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
     The processes of a job divide the recordings, and the lead's folder gets every file.
     """
     with processes.apart():
-        recordings, checkpoint = _recordings(inputs), find_checkpoint(config.model)
+        checkpoint = find_checkpoint(config.model)
+        recordings = _recordings(inputs, task := checkpoint.record.task)
         config.out.mkdir(parents=True, exist_ok=True)
-    sizes, task = {r.name: r.size for r in recordings}, checkpoint.record.task
+    sizes = {recording.name: recording.size for recording in recordings}
     division.check_same([*sizes, f"the model with checksum {checkpoint.checksums['params']}"])
     ours = {name: delivery.Outcome() for name in division.own_share(sizes)}
     model, lead = None, processes.is_lead()
     with processes.apart(), own_notes():
         for recording in (recording for recording in recordings if recording.name in ours):
-            with Samples(recording, task, config.data_dir, config.label_fps) as samples:
+            with _samples(config, recording, task) as samples:
                 from ssst_jax.prediction.recognizer import load  # JAX starts as the video decodes.
 
                 model = model or load(config.model)
                 try:
-                    for path in _predict_one(config, model, samples):
+                    for path in _predict_one(config, model, recording, samples):
                         ours[recording.name].written.append(str(path.relative_to(config.out)))
                         yield path
                 except (UserError, OSError) as error:
@@ -83,14 +88,32 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
         )
 
 
+def _samples(
+    config: PredictConfig, recording: Recording, task: Task
+) -> contextlib.AbstractContextManager["Samples | None"]:
+    """Starts to read its frames, if the model takes frames. Features need no PyAV."""
+    if task.has_frames:
+        from ssst_jax.prediction.samples import Samples
+
+        return Samples(recording, task, config.data_dir, config.label_fps)
+    for flag in ("overlay", "challenge", "label_studio"):
+        if getattr(config, flag):
+            raise UserError(f"--{flag} needs video, and this model takes features. Leave it out.")
+    return contextlib.nullcontext()
+
+
 def _predict_one(
-    config: PredictConfig, model: "Recognizer", samples: Samples
+    config: PredictConfig, model: "Recognizer", recording: Recording, samples: "Samples | None"
 ) -> Iterator[epath.Path]:
-    recording = samples.recording
     corrections.check_uncorrected(config.out, recording.name)
-    with progress(recording.name, "sample", iterable=samples.jpegs) as samples.jpegs:
-        timeline = model.predict_samples(samples, config.offline, config.force)
-    prediction = Prediction(recording.name, timeline, samples.clock)
+    if samples:
+        with progress(recording.name, "sample", iterable=samples.jpegs) as samples.jpegs:
+            timeline = model.predict_samples(samples, config.offline, config.force)
+        clock = samples.clock
+    else:
+        timeline = model.predict_features(recording.media[0], config.offline)
+        clock = Clock(len(timeline.ids) / timeline.fps, len(timeline.ids))
+    prediction = Prediction(recording.name, timeline, clock)
     case = Case.of(prediction, config.offline, model.checksum)
     if timeline.mostly_unfamiliar and not config.force:
         cohort.add(config.out, dataclasses.replace(case, intervals=[]))
@@ -102,7 +125,7 @@ def _predict_one(
     yield from _write(config, prediction, case, recording)
 
 
-def _recordings(inputs: Sequence[Path]) -> list[Recording]:
+def _recordings(inputs: Sequence[Path], task: Task) -> list[Recording]:
     """The recordings at the given paths, each once."""
     if outputs := [path for path in inputs if is_by_product(path.name)]:
         message = f"{some(map(str, outputs))}: named like an output. If it is a video, rename it."
@@ -111,7 +134,7 @@ def _recordings(inputs: Sequence[Path]) -> list[Recording]:
         note(f"Passed over {message}")
     found: dict[tuple[Path, ...], Recording] = {}
     for path in (path for path in inputs if path not in outputs):
-        for recording in recordings_at(path):
+        for recording in recordings_for(task, path):
             media = tuple(file.root.resolve() / file.path for file in recording.media)
             found.setdefault(media, recording)
     names = collections.Counter(recording.name.casefold() for recording in found.values())
@@ -126,7 +149,7 @@ def _write(
     config: PredictConfig, prediction: Prediction, case: Case, recording: Recording
 ) -> Iterator[epath.Path]:
     out, (first, *others) = OutputFolder(config.out), recording.media
-    videos = [] if others or first.archive else [first.location]
+    videos = [] if others or first.archive or first.suffix == SUFFIX else [first.location]
     table_texts = tables.of(recording.name, prediction.timeline)
     corrections.check_uncorrected(config.out, recording.name, prediction.timeline.to_csv())
     texts: dict[str, str] = {
@@ -151,6 +174,7 @@ def _write(
         out.remove(stale)
     yield from (out.path / name for name in named)
     if config.overlay:
+        from ssst_jax.data.sources.player import Player
         from ssst_jax.reports.recording.overlay import render  # It imports Matplotlib, for fonts.
 
         with out.replacing(overlay) as unfinished, tempfile.TemporaryDirectory() as scratch:

@@ -7,26 +7,12 @@ from ssst_datasets import archives, registry
 from ssst_jax.data.builds import prepared
 from ssst_jax.data.builds.data_dir import data_root
 from ssst_jax.data.config import DataConfig
-from ssst_jax.data.features.folder import FeatureFolder
-from ssst_jax.data.operation import DataSet
 from ssst_jax.runtime import processes
-from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
 from ssst_jax.workflows import corrections
 
 if TYPE_CHECKING:
     from ssst_datasets.base import PhaseBuilder
-
-
-def open_data(config: DataConfig, as_default: bool = True) -> DataSet:
-    """A folder of features, or else prepared videos."""
-    if config.features is None:
-        return prepare(config, as_default)
-    for flag in ("source", "dataset", "labels", "label_fps", "image_fps", "tier"):
-        if getattr(config, flag):
-            raise UserError(f"--{flag} is for video, and --features has none. Give only one.")
-    with processes.apart():
-        return FeatureFolder(config.features, config.phases, config.fps)
 
 
 def prepare(config: DataConfig, as_default: bool = True) -> prepared.PreparedData:

@@ -10,6 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ssst_jax.data import groups
+from ssst_jax.data.features.folder import feature_files, holds_features
+from ssst_jax.data.features.reading import labels_in_seconds
+from ssst_jax.data.features.writing import SUFFIX
 from ssst_jax.data.operation import Operation
 from ssst_jax.data.sources import excerpts
 from ssst_jax.data.sources.label_file import Labels
@@ -75,7 +78,8 @@ def score_methods(
     pred_fps: float | None = None,
 ) -> Methods:
     """Pairs videos by name, and scores each method on every video that has true labels."""
-    true = _entries(truth, False, _videos_in(methods[0]) if methods else [], tier)
+    true = _of_features(truth, label_fps)
+    true = true or _entries(truth, False, _videos_in(methods[0]) if methods else [], tier)
     if not true:
         raise UserError(f"{truth}: it holds no label file ({', '.join(registry.suffixes())}).")
     labels = {key: entry.read() for key, entry in true.items()}
@@ -129,7 +133,8 @@ def _paired(
 def _is_one(side: Side) -> bool:
     """Whether it is one file or timeline."""
     if isinstance(side, str | os.PathLike):
-        return Path(side).suffix.lower() in registry.suffixes() and not Path(side).is_dir()
+        suffixes = *registry.suffixes(), SUFFIX
+        return Path(side).suffix.lower() in suffixes and not Path(side).is_dir()
     return not isinstance(side, Mapping)
 
 
@@ -169,6 +174,18 @@ def _entries(
     found = (excerpts.predictions_of if as_prediction else _truths_of)(files, videos)
     chosen = by_subject(found or files[: _is_one(side)])  # A lone file says why it holds none.
     return {key: _entry(file, as_prediction, tier) for key, file in chosen.items()}
+
+
+def _of_features(side: Side, label_fps: float | None) -> dict[str, _Entry]:
+    """The labels in a file of features, or in a folder that holds such files and no label file."""
+    if not isinstance(side, str | os.PathLike):
+        return {}
+    if not holds_features(path := Path(side).expanduser(), but=lambda file: file.is_labels):
+        return {}
+    found = {name: labels_in_seconds(f, label_fps) for name, f in feature_files(path).items()}
+    if not (labels := {name: Labels(each) for name, each in found.items() if each}):
+        raise UserError(f"{side}: its features have no labels to score against.")
+    return _entries(labels, False, [], None)
 
 
 def _truths_of(files: Sequence[SourceFile], predicted: Sequence[str]) -> list[SourceFile]:

@@ -3,29 +3,27 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from etils import epath
 
 from ssst_jax.data.config import DataConfig
-from ssst_jax.labels.phases import parse_phases
 from ssst_jax.recipes import registry
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import located
 from ssst_jax.runtime.progress import note
+from ssst_jax.workflows import keywords
+from ssst_jax.workflows.keywords import PathLike
 
 if TYPE_CHECKING:
     from ssst_jax.prediction.recognizer import Recognizer
     from ssst_jax.training.hosts import ClusterConfig
     from ssst_jax.workflows.outcome import Outcome
 
-PathLike = str | os.PathLike[str]
-
 
 def train(
-    source: PathLike | None,
-    workdir: PathLike,
+    source: PathLike | None = None,
+    workdir: PathLike | None = None,
     *,
     test_videos: str | Sequence[str] = (),
     all_videos: bool = False,
@@ -33,27 +31,25 @@ def train(
     group_by: PathLike | None = None,
     **flags: Any,
 ) -> "Recognizer":
-    """Does what `ssst train` does, with its flags as keywords, and returns the model."""
+    """Does what `ssst train` does, with its flags as keywords, and returns the model.
+
+    In place of a `source` of videos, `features=` takes a folder of features.
+    """
     from ssst_jax.prediction.recognizer import load
 
-    names = test_videos.split(",") if isinstance(test_videos, str) else list(test_videos)
+    folder, names = keywords.workdir(workdir), keywords.listed(test_videos)
     if all_videos and names:
         raise UserError("all_videos leaves no test videos. Give one keyword or the other.")
-    data = {f.name: flags.pop(f.name) for f in dataclasses.fields(DataConfig) if f.name in flags}
-    readers: dict[str, Any] = {"phases": parse_phases, "fps": float, "data_dir": located}
-    readers["labels"] = _local
-    data |= {name: read(data[name]) for name, read in readers.items() if data.get(name)}
     outcome = train_on_source(
-        located(workdir),
-        DataConfig(None if source is None else _local(source), **data),
-        flags,
+        folder,
+        *keywords.divided(source, flags),
         None if all_videos else names,
         init_from=None if init_from is None else located(init_from),
         group_by=None if group_by is None else os.fspath(group_by),
     )
     if outcome:
         note(str(outcome))
-    return load(workdir)
+    return load(folder)
 
 
 def train_on_source(
@@ -75,7 +71,7 @@ def train_on_source(
     from ssst_jax.data.sources import label_folder
     from ssst_jax.store.workdir import Workdir
     from ssst_jax.training import hosts
-    from ssst_jax.workflows.prepare import open_data
+    from ssst_jax.workflows.data_sets import open_data
     from ssst_jax.workflows.train import train
 
     if source.source and not source.labels:
@@ -83,7 +79,3 @@ def train_on_source(
     with hosts.joined(cluster):
         data = open_data(source)
         return train(Workdir(workdir), data, config, test_videos, stage, (), init_from, group_by)
-
-
-def _local(path: PathLike) -> Path:
-    return Path(path).expanduser()

@@ -3,7 +3,7 @@
 import collections
 import functools
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -21,6 +21,14 @@ from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases, name_key
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import resolved
 from ssst_jax.runtime.progress import progress
+
+
+def holds_features(path: Path, but: Callable[[SourceFile], bool] = lambda file: False) -> bool:
+    """Whether it is a file of features, or a folder that has some and no file that `but` picks."""
+    if not path.is_dir():
+        return path.suffix.lower() == SUFFIX
+    files = list_files(path)
+    return any(file.suffix == SUFFIX for file in files) and not any(map(but, files))
 
 
 def feature_files(path: Path) -> dict[str, SourceFile]:

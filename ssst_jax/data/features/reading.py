@@ -102,6 +102,18 @@ class FileLabels:
         return cls(annotations, phases, ordered, [(at, phases[phase]) for at, phase in points])
 
 
+def labels_in_seconds(file: SourceFile, fps: float | None = None) -> Annotations | None:
+    """A file's labels, as a table would give them. `fps` is for a file that has no seconds."""
+    described = FeatureFile.read(file)
+    if not (found := FileLabels.read(described).annotations) or not found.names:
+        return None
+    if not (fps := described.fps or fps):
+        raise UserError(f"{file}: it has no seconds. Add them, or give its rate as --label_fps.")
+    spans, fps = found.spans.copy(), arrays.round_rate(fps)
+    spans.start, spans.end = spans.start / fps, spans.end / fps
+    return dataclasses.replace(found, spans=spans, from_tool=True)
+
+
 def _load(file: SourceFile, names: Iterable[str]) -> dict[str, np.ndarray]:
     """Those of the named arrays that the file has. An empty one is as good as absent."""
     found, name = {}, ""

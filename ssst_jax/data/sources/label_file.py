@@ -6,11 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from ssst_jax.data.features.reading import labels_in_seconds
+from ssst_jax.data.features.writing import SUFFIX
 from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.labels import naming, registry, timing
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.intervals import Intervals
 from ssst_jax.labels.phases import Phases
+from ssst_jax.runtime.errors import UserError, some
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,6 +22,9 @@ class Labels:
 
     annotations: Annotations
     label_fps: float | None = None
+
+    def __repr__(self) -> str:
+        return f"<Labels of {self.annotations.file}: {some(self.annotations.names)}>"
 
     @property
     def names(self) -> Phases:
@@ -46,10 +52,14 @@ def read_labels(
     tier: str | None = None,
     video: str | None = None,
 ) -> Labels:
-    """Reads any label file that the commands do.
+    """Reads any label file that the commands do, or the labels in a file of features.
 
     `label_fps` and `tier` are as the flags. `video` chooses in a file that labels several.
     """
     file = SourceFile.at(Path(path).expanduser())
+    if file.suffix == SUFFIX:
+        if not (own := labels_in_seconds(file, label_fps)):
+            raise UserError(f"{file}: it has no labels. Give a file that has.")
+        return Labels(own)
     found = registry.choose(str(file), file.read_tiers(), video or file.subject, False, tier)
     return Labels(timing.likelier_reading(found, label_fps, seconds=None), label_fps)
