@@ -106,6 +106,8 @@ class PaperPlanner(Planner):
                 name: np.stack([weights] * fold_count, axis=-2)
                 for name, weights in inherited["head"].items()
             }
+        if settings["trainable"] == "all" and not (record.parent or record.origin):
+            settings["adam_rate"] = constants.get("scratch_rate")
         settings["network"] = predictor.network_of(record, fold_count)
         stage = ClassifierStage.of(
             settings | {"input_size": normalizer.size(inherited["normalizer"])}

@@ -26,6 +26,7 @@ CONSTANTS = FEATURE_CONSTANTS | {
     "weights": {"frame_weight": 1.0, "span_weight": 0.3, "lstm_weight": 0.3},
     "lag_power": Window.power,
     "cross_fitted": True,
+    "scratch_rate": 1e-3,  # Adam's. From a random start, the encoder hardly learns by SGD.
     # Until a model is calibrated, emissions are the logits over this, and phase k's centre is this
     # times the kth unit vector.
     "emission_scale": 2.0,

@@ -31,6 +31,7 @@ class ClassifierStage(Stage):
     trainable: str
     classifier_learning_rate: float
     weight_decay: float
+    adam_rate: float | None = None  # With one, the layers below the softmax learn by Adam.
 
     @property
     def trained(self) -> tuple[str, ...]:
@@ -43,13 +44,16 @@ class ClassifierStage(Stage):
         return dict(self.network.init(key, windows)["params"])
 
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.chain(
+        heads = {name: name in _HEADS for name in self.trained}
+        sgd = optax.chain(
             optax.clip_by_global_norm(10.0),
-            optax.add_decayed_weights(
-                self.weight_decay, mask={name: name in _HEADS for name in self.trained}
-            ),
+            optax.add_decayed_weights(self.weight_decay, mask=None if self.adam_rate else heads),
             optax.sgd(falling(self.classifier_learning_rate, _DECAY_STEPS), momentum=0.9),
         )
+        if not self.adam_rate:
+            return sgd
+        adam = optax.adam(falling(self.adam_rate, _DECAY_STEPS))
+        return optax.partition({True: sgd, False: adam}, heads)
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
         """The head learns from every example, and each fold's head from the other folds'."""
@@ -65,21 +69,10 @@ class ClassifierStage(Stage):
         return loss + fold_losses.sum(), {"loss": loss, "accuracy": accuracy(logits[:, 0], phases)}
 
     def _encoded(self, params: Params, frames: jax.Array, key: jax.Array) -> jax.Array:
-        """uint8 [B, M + T, 72, 72, 3] -> [B, T, C].
-
-        The encoder learns through each window's last frame, which saves two thirds of a step.
-        """
-
-        def encode(images: jax.Array) -> jax.Array:
-            features = ENCODER.features(
-                params["encoder"], jax.lax.collapse(images, 0, 2), "float32"
-            )
-            return normalise(params["normalizer"], features).reshape(*images.shape[:2], -1)
-
-        images = augment(key, frames, ENCODER.image_size)
-        rows = encode(images[:, -1:])
-        if frames.shape[1] > 1:
-            rows = jnp.hstack([jax.lax.stop_gradient(encode(images[:, :-1])), rows])
+        """uint8 [B, M + T, 72, 72, 3] -> [B, T, C]."""
+        images = jax.lax.collapse(augment(key, frames, ENCODER.image_size), 0, 2)
+        features = ENCODER.features(params["encoder"], images, "float32")
+        rows = normalise(params["normalizer"], features).reshape(*frames.shape[:2], -1)
         earlier, windows = jnp.split(rows, [frames.shape[1] - self.context], axis=1)
         if not earlier.size:
             return windows
