@@ -87,12 +87,16 @@ def _train(
     shutil.rmtree(home := workdir.parent, ignore_errors=True)
     flags = {"source": files[0].parent, "test_videos": files[-1].stem, "fps": options.fps}
     flags |= {"data_dir": home / "data", "workdir": workdir}
-    flags |= {"recipe": recipe, "precision": precision}
-    flags |= {"width": options.width} if recipe == "paper" else _AS_THE_BASELINE
-    if options.steps:
-        flags |= {f"{stage}_steps": options.steps for stage in RECIPES[recipe].stages}
+    flags |= {"precision": precision, **recipe_flags(options, recipe, options.steps)}
     command = processes.SSST, "train", *(f"--{name}={value}" for name, value in flags.items())
     return processes.run(command, processes.on(options.device, home / "compiled"))[1]
+
+
+def recipe_flags(options: Options, recipe: str, steps: int | None) -> dict[str, object]:
+    """For a model that the baseline can match."""
+    own = {"width": options.width} if recipe == "paper" else _AS_THE_BASELINE
+    lengths = {f"{stage}_steps": steps for stage in RECIPES[recipe].stages if steps}
+    return {"recipe": recipe, **own, **lengths}
 
 
 def _baseline(

@@ -36,6 +36,8 @@ class Options:
     )
     training_minutes: float = _flag(5.0, float, "end_to_end: of each generated video.")
     predict_minutes: float = _flag(40.0, float, "predict, commands: of the long video.")
+    keyframes_minutes: float = _flag(40.0, float, "keyframes: of each 1080p video.")
+    keyframes_gops: str = _flag("25,100,250", str, "keyframes: frames from one to the next.")
     scored_videos: int = _flag(40, int, "commands: for `ssst score`.")
     repeats: int = _flag(3, int, "predict, commands: runs behind each median.")
     paper_hours: float = _flag(10.0, float, "stream: of samples, for the paper's recipe.")

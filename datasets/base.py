@@ -61,6 +61,7 @@ class PhaseBuilder(BuildReader):
         config: str | tfds.core.BuilderConfig | None = None,
         version: str | tfds.core.Version | None = None,
         file_format: FileFormat = None,
+        keyframes: bool | None = None,
     ) -> None:
         """Finds the recordings and reads their labels. Decodes nothing yet.
 
@@ -77,6 +78,7 @@ class PhaseBuilder(BuildReader):
             config: A rate such as `fps2`, or one build's whole name.
             version: As TFDS takes it. There is one version.
             file_format: `array_record`, the default, or `tfrecord` for `tf.data`.
+            keyframes: Whether each sample is the latest keyframe, so that nothing else is decoded.
         """
         self._arguments = {k: v for k, v in locals().items() if k not in ("self", "__class__")}
         self._root = data_dirs.data_root(data_dir)
@@ -85,7 +87,9 @@ class PhaseBuilder(BuildReader):
         check_fps(rate := self.FPS if fps is None else float(fps))
         given = tuple(phases) if phases else None
         reading = label_fps, image_fps, tier, Path(labels).expanduser() if labels else None
-        self._settings = DataConfig(None, self.name, self._root, fps, given, *reading)
+        self._settings = DataConfig(
+            None, self.name, self._root, fps, given, *reading, keyframes=keyframes
+        )
         self._tfrecord = wants_tfrecord(file_format) or bool(named["copy"])
         self.preparation: Preparation | None = None
         self._not_opened: UserError | None = None  # Why an earlier build would not do.
@@ -207,5 +211,6 @@ class PhaseBuilder(BuildReader):
         phases = settings.phases or self._listed_phases([*read.values()])
         labels = SourceLabels(read, phases, settings.label_fps, self.LABEL_FPS)
         fps = float(settings.fps or self.FPS)
-        cache = FrameCache(Path(root), fps, settings.label_fps, Preprocessing())
+        preprocessing = Preprocessing().with_keyframes(settings.keyframes)
+        cache = FrameCache(Path(root), fps, settings.label_fps, preprocessing)
         return Preparation(self.name, recordings, labels, cache)

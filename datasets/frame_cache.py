@@ -13,8 +13,7 @@ from ssst_jax.data.sources.player import Player
 from ssst_jax.data.sources.recordings import Recording
 from ssst_jax.runtime.progress import progress
 from ssst_jax.runtime.threads import cores
-from ssst_jax.video import decoding
-from ssst_jax.video.preprocess import FramePreparer, Preprocessing
+from ssst_jax.video.preprocess import Preprocessing
 
 
 class FrameCache:
@@ -66,12 +65,10 @@ class FrameCache:
 
     def _store(self, recording: Recording, threads: int, on_read: OnRead) -> Decoded:
         """Writes the recording's file whole, or not at all."""
-        prepare = FramePreparer(self.preprocessing)
         with tempfile.TemporaryDirectory(dir=self.scratch, suffix=".tmp") as scratch:
             player = Player(recording, self.label_fps, Path(scratch), threads, on_read)
-            samples = decoding.sample(player.displayed(self.fps), self.fps)
             unfinished = Path(scratch, "frames.zip")
-            frames = frame_files.write(unfinished, (prepare(rgb) for _, rgb in samples))
+            frames = frame_files.write(unfinished, player.prepared(self.fps, self.preprocessing))
             decoded = Decoded(frames, player.clock)
             # Hashing comes last, so that a file that is no video is refused without being read.
             self._sources.add(recording, decoded, lambda _: on_read(0))

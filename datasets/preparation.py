@@ -92,6 +92,7 @@ class Preparation:
                 frames.checksums,
                 points,
                 recording.surgeon,
+                decoded.clock.keyframe_lag,
             )
         return self._entries[name, decoded]
 

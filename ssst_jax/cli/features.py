@@ -20,6 +20,7 @@ def define(values: flags.FlagValues) -> None:
     text = "Of the encoder's matrix products. By default the model's, or auto, which is the faster."
     flags.DEFINE_enum("precision", None, PRECISIONS, text, values)
     options.define_data(values)
+    options.define_keyframes(values, "as any prepared data or --model was")
     cluster_flags.define(values)
 
 

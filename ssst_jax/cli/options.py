@@ -114,6 +114,14 @@ def define_data(values: flags.FlagValues, fps: bool = True) -> None:
     define_path(values, "labels", text)
 
 
+def define_keyframes(values: flags.FlagValues, default: str = "not") -> None:
+    text = (
+        "Takes the latest keyframe as each sample, and decodes nothing else. It is many times "
+        f"faster, and suits phases that last minutes. By default, {default}."
+    )
+    flags.DEFINE_bool("keyframes", None, text, values)
+
+
 def define_features(values: flags.FlagValues) -> None:
     text = "A folder of features, <name>.npz, in place of --source. See `ssst features`."
     define_path(values, "features", text)
@@ -122,8 +130,8 @@ def define_features(values: flags.FlagValues) -> None:
 def data_config(values: flags.FlagValues) -> DataConfig:
     fps = getattr(values, "fps", None)
     labels = phases(values), values.label_fps, values.image_fps, values.tier, values.labels
-    features = getattr(values, "features", None)
-    return DataConfig(values.source, values.dataset, values.data_dir, fps, *labels, features)
+    others = getattr(values, "features", None), getattr(values, "keyframes", None)
+    return DataConfig(values.source, values.dataset, values.data_dir, fps, *labels, *others)
 
 
 def define_test_videos(values: flags.FlagValues, default: str) -> None:

@@ -36,6 +36,7 @@ def define(values: flags.FlagValues) -> None:
         "folder are used."
     )
     options.define_path(values, "data_dir", text, bucket=True)
+    options.define_keyframes(values, "as the model was trained")
     for name, text in _SWITCHES.items():
         flags.DEFINE_bool(name, False, text, values)
     options.define_label_fps(values, "How fast images' numbers count, and Label Studio's frames.")
@@ -50,7 +51,15 @@ def define(values: flags.FlagValues) -> None:
 def run(values: flags.FlagValues, *inputs: str) -> None:
     model = options.required(values, "model")
     if values.live:
-        for_files = "out", "data_dir", "label_fps", "distributed", "coordinator", *_SWITCHES
+        for_files = (
+            "out",
+            "data_dir",
+            "label_fps",
+            "keyframes",
+            "distributed",
+            "coordinator",
+            *_SWITCHES,
+        )
         if given := [name for name in for_files if values[name].value]:
             raise flags.Error(f"--{given[0]} is for files, and does not go with --live")
         if len(inputs) != 1:
@@ -62,7 +71,7 @@ def run(values: flags.FlagValues, *inputs: str) -> None:
         raise flags.Error("give at least one video")
     from ssst_jax.workflows.predict import PredictConfig, predict
 
-    switches = {name: getattr(values, name) for name in _SWITCHES}
+    switches = {name: getattr(values, name) for name in (*_SWITCHES, "keyframes")}
     config = PredictConfig(
         model, out, label_fps=values.label_fps, data_dir=values.data_dir, **switches
     )

@@ -22,6 +22,7 @@ def define_run(group: flags.FlagValues) -> None:
 def define_shared(values: flags.FlagValues) -> None:
     with section(values, "Data") as group:
         options.define_data(group)
+        options.define_keyframes(group, "as any prepared data or --init_from model was")
         options.define_features(group)
         default = "the source's test split, or else a fifth of the labelled videos"
         options.define_test_videos(group, default)

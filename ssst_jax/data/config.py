@@ -21,3 +21,4 @@ class DataConfig:
     tier: str | None = None
     labels: Path | None = None  # A folder of label files, in place of the source's.
     features: Path | None = None  # A folder of features, in place of any video.
+    keyframes: bool | None = None  # By default not, unless a model or the prepared data says so.

@@ -92,6 +92,7 @@ class Operation:
     surgeon: str | None = None  # Where the data set tells. It is the default for `--group_by`.
     features: Callable[[], np.ndarray] | None = None  # Gives [T, D], where it has no frames.
     subgroup: str | None = None  # Its group before `--group_by` or its surgeon widened that.
+    keyframe_lag: float = 0.0  # Seconds by which its samples are late, if they are keyframes.
 
     def frames(self, size: int) -> Iterator[np.ndarray]:
         """Yields each uint8 [size, size, 3]."""

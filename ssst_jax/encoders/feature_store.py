@@ -12,6 +12,7 @@ from ssst_jax.data.mapped import MappedArray
 from ssst_jax.data.operation import Operation
 from ssst_jax.encoders import feature_cache
 from ssst_jax.encoders.frozen import FrozenEncoder
+from ssst_jax.encoders.repeats import once_each
 from ssst_jax.encoders.runner import VIEWS
 from ssst_jax.runtime import processes
 from ssst_jax.runtime.progress import progress
@@ -70,11 +71,12 @@ def _features(
     runner, uncached = frozen.load(), [operations[index] for index in missing]
     if frozen.trunk:
         bar.total += sum(len(operation.labels) for operation in uncached)
-        encoded = list(map(runner.each_from_trunk, _features(frozen.trunk, uncached, keys, bar)))
+        trunks = _features(frozen.trunk, uncached, keys, bar)
+        encoded = [once_each(runner.each_from_trunk, rows) for rows in trunks]
     elif keys:
         encoded = [runner.each_augmented(op.jpegs(), keys[op]) for op in uncached]
     else:
-        encoded = [runner.each(op.jpegs()) for op in uncached]
+        encoded = [once_each(runner.each, op.jpegs()) for op in uncached]
     with processes.apart():
         own = {index: _collected(encoded[missing.index(index)], bar) for index in ours}
     made = collections.ChainMap(*processes.gather(own))

@@ -24,6 +24,7 @@ from ssst_jax.runtime.files import located
 from ssst_jax.runtime.progress import note
 from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.workdir import find_checkpoint
+from ssst_jax.temporal import keyframe_limit
 from ssst_jax.video.preprocess import FramePreparer
 
 if TYPE_CHECKING:
@@ -65,6 +66,7 @@ class Recognizer:
             note(f"{checkpoint.path} cannot tell the remaining time. One that is trained now can.")
         self.checksum = checkpoint.checksums["params"]
         self.errors = KnownErrors.of(checkpoint, params.get("errors"))
+        self._typical_seconds = float(params.get("prior", {}).get("typical", np.inf)) / self.fps
         self._frozen = FrozenEncoder.of(checkpoint, precision)
         weights = params.get("encoder") or self._frozen.read_params()
         self._encoder = self._frozen.load(weights)
@@ -91,14 +93,16 @@ class Recognizer:
         offline: bool = False,
         force: bool = False,
         data_dir: Folder = None,
+        keyframes: bool | None = None,
     ) -> Timeline:
         """Labels a video file. Its frames and features are kept only in a given `data_dir`.
 
+        With `keyframes`, nothing else is decoded. By default, that is as the model was trained.
         A model that was trained on features takes those, as `predict_features` does.
         """
         if isinstance(video, np.ndarray) or are_features(video):
             return self.predict_features(video, offline)
-        with self._samples(video, data_dir) as samples:
+        with self._samples(video, data_dir, keyframes) as samples:
             return _noted(self.predict_samples(samples, offline, force), force)
 
     def predict_features(self, features: Features, offline: bool = False) -> Timeline:
@@ -121,7 +125,8 @@ class Recognizer:
 
     def predict_samples(self, samples: "Samples", offline: bool, force: bool) -> Timeline:
         """Labels any recording, by way of the caches."""
-        return self._timeline(encoded(self._frozen, samples.jpegs, samples), offline, force)
+        pairs = encoded(self._frozen, self._recent_enough(samples), samples)
+        return self._timeline(pairs, offline, force)
 
     def embed(self, video: Video | Iterable[np.ndarray], data_dir: Folder = None) -> np.ndarray:
         """The encoder's features for a file's samples, or for uint8 [H, W, 3] frames: [T, D]."""
@@ -145,11 +150,19 @@ class Recognizer:
         size, pairs = self._encoder.embedding_size, encoded(self._frozen, jpegs, samples)
         return np.array([features[-size:] for features, _ in pairs], np.float32).reshape(-1, size)
 
-    def _samples(self, video: Video, data_dir: Folder) -> "Samples":
+    def _recent_enough(self, samples: "Samples") -> Iterator[bytes]:
+        """Yields the frames, and refuses as soon as keyframes prove too far apart."""
+        name = str(samples.recording.media[0])
+        for jpeg in samples.jpegs:
+            keyframe_limit.check(name, samples.keyframe_lag, self._typical_seconds)
+            yield jpeg
+        keyframe_limit.check(name, samples.keyframe_lag, self._typical_seconds)
+
+    def _samples(self, video: Video, data_dir: Folder, keyframes: bool | None = None) -> "Samples":
         self.record.task.check_given(features=False, where=video)
         from ssst_jax.prediction.samples import Samples  # Training hosts may lack PyAV.
 
-        return Samples(video_at(Path(video)), self.record.task, data_dir)
+        return Samples(video_at(Path(video)), self.record.task, data_dir, keyframes=keyframes)
 
     def _prepared(self, frames: Iterable[np.ndarray]) -> Iterator[bytes]:
         return map(FramePreparer(self.record.task.preprocessing), map(check_frame, frames))

@@ -19,8 +19,6 @@ from ssst_jax.runtime.files import on_bucket
 from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.threads import read_ahead
 from ssst_jax.video.clock import Clock
-from ssst_jax.video.decoding import sample
-from ssst_jax.video.preprocess import FramePreparer
 
 _SAMPLES_AHEAD = 1024  # About 20 MB of JPEGs.
 
@@ -34,6 +32,7 @@ class Samples:
 
     jpegs: Iterable[bytes]  # To be read once.
     clock: Clock  # Known once they have been.
+    keyframe_lag = 0.0  # Seconds, as far as they have been decoded.
 
     def __init__(
         self,
@@ -41,10 +40,13 @@ class Samples:
         task: Task,
         data_dir: str | os.PathLike[str] | None = None,
         label_fps: float | None = None,
+        keyframes: bool | None = None,
     ) -> None:
-        self.recording, self._task, self._label_fps = recording, task, label_fps
+        """`keyframes` overrides the task's sampling."""
+        self.recording, self._fps, self._label_fps = recording, task.fps, label_fps
+        self._settings = task.preprocessing.with_keyframes(keyframes)
         self._root, self.keeps = data_root(data_dir), data_dir is not None
-        self._sources = SourceCache(self._root, task.fps, label_fps, task.preprocessing, self.keeps)
+        self._sources = SourceCache(self._root, task.fps, label_fps, self._settings, self.keeps)
         self.feature_cache = str(self._root / FEATURE_CACHE)
         self.digest: str | None = None  # Of the frames, once the cache knows them.
         self._held = contextlib.ExitStack()
@@ -70,7 +72,7 @@ class Samples:
         if known:
             file, indices = FrameFile(self._root, known.frames.digest), range(known.frames.samples)
             if file.holds(indices):
-                self.clock = known.clock
+                self.clock, self.keyframe_lag = known.clock, known.clock.keyframe_lag
                 yield from file.read(indices)
                 return
         if not self.keeps:
@@ -87,11 +89,13 @@ class Samples:
             self.digest = frames.digest
 
     def _decoded(self) -> Iterator[bytes]:
-        first, fps = self.recording.media[0], self._task.fps
+        first = self.recording.media[0]
         if not first.archive and not first.location.is_file():
             raise UserError(f"{first}: no such video file. Check the path. A pipe needs --live.")
-        prepare = FramePreparer(self._task.preprocessing)
         with tempfile.TemporaryDirectory() as scratch:
             player = Player(self.recording, self._label_fps, Path(scratch))
-            yield from (prepare(rgb) for _, rgb in sample(player.displayed(fps), fps))
+            for jpeg in player.prepared(self._fps, self._settings):
+                self.keyframe_lag = player.lag.seconds if player.lag else 0.0
+                yield jpeg
         self.clock = player.clock
+        self.keyframe_lag = self.clock.keyframe_lag

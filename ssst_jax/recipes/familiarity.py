@@ -51,10 +51,18 @@ def of_appearance(corpus: Corpus, fps: float) -> Params:
 def _chosen(corpus: Corpus) -> tuple[np.ndarray, bool]:
     """Evenly spread samples, and whether blank ones are kept: only if a phase mostly looks so."""
     samples = np.linspace(0, len(corpus) - 1, min(len(corpus), _MOST_SAMPLES)).astype(int)
+    if any(operation.keyframe_lag for operation in corpus.operations):
+        samples = _distinct(corpus, samples)
     blank, phases = np.array(list(map(is_blank, _jpegs(corpus, samples)))), corpus.labels[samples]
     shares = [blank[phases == phase].mean() for phase in np.unique(phases[phases != UNLABELLED])]
     keeps_blank = bool(max(shares, default=0) > 0.5 or (~blank).sum() < 2)
     return samples[~blank | keeps_blank], keeps_blank
+
+
+def _distinct(corpus: Corpus, samples: np.ndarray) -> np.ndarray:
+    """One sample of each keyframe, whose repeats would pass for a cluster. Two at the least."""
+    new = [True, *(a != b for a, b in itertools.pairwise(_jpegs(corpus, samples)))]
+    return samples[new] if sum(new) > 1 else samples
 
 
 def _jpegs(corpus: Corpus, samples: np.ndarray) -> Iterator[bytes]:

@@ -19,10 +19,12 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map` on every core. Unlike an executor's, it takes in only a few items at a time."""
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 0
+) -> Generator[Result, None, None]:
+    """`map` on all cores. Unlike an executor's, it takes in only a few items at a time."""
     pending: collections.deque[concurrent.futures.Future[Result]] = collections.deque()
-    with concurrent.futures.ThreadPoolExecutor(workers := cores()) as pool:
+    with concurrent.futures.ThreadPoolExecutor(workers := threads or cores()) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
             if len(pending) > 2 * workers:

@@ -78,6 +78,8 @@ def _differences(saved: Record, wanted: Record, names: Iterable[str]) -> list[st
         return found
     if saved.task.fps != wanted.task.fps:
         found.append(f"--fps was {saved.task.fps:g}, and is now {wanted.task.fps:g}")
+    elif (keyframes := saved.task.preprocessing.keyframes) != wanted.task.preprocessing.keyframes:
+        found.append(f"it was trained {'with' if keyframes else 'without'} --keyframes")
     elif saved.frames_digest != wanted.frames_digest:
         changed = sorted({name for name, _ in saved.train.items() ^ wanted.train.items()})
         found.append(f"the training videos differ in {some(changed) or 'order'}")

@@ -27,6 +27,7 @@ class Clock:
     # Compressed int64 [2, N]: the frames and the flicks in each run of evenly spaced frames.
     # The first run has no frames: it is the wait for the picture. Empty for a steady rate.
     runs: bytes = dataclasses.field(default=b"", repr=False)
+    keyframe_lag: float = 0.0  # Seconds, if only keyframes were sampled. See `Lag`.
 
     @classmethod
     def from_times(cls, starts: npt.ArrayLike, seconds: Fraction) -> Self:
@@ -55,6 +56,8 @@ class Clock:
     def to_bytes(self) -> bytes:
         """A line of JSON, then the runs."""
         totals = {"seconds": self.seconds, "frame_count": self.frame_count}
+        if self.keyframe_lag:
+            totals["keyframe_lag"] = self.keyframe_lag
         return json.dumps(totals).encode() + b"\n" + self.runs
 
     @classmethod

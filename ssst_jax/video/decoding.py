@@ -3,6 +3,7 @@
 import array
 import contextlib
 import dataclasses
+import functools
 import os
 from collections.abc import Callable, Iterator
 from fractions import Fraction
@@ -15,12 +16,14 @@ from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
 
 from ssst_jax.runtime.errors import UserError
-from ssst_jax.runtime.threads import cores
+from ssst_jax.runtime.threads import cores, map_ahead
 from ssst_jax.video import length, skipping
 from ssst_jax.video.clock import flicks
 from ssst_jax.video.damage import CheckedPackets, Damaged
 from ssst_jax.video.display import Display, Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS, check_resolution
+from ssst_jax.video.keyframes import Keyframes
+from ssst_jax.video.lag import Lag
 from ssst_jax.video.timestamps import SPLICED, FrameTimer
 
 MAX_FPS = 120
@@ -53,14 +56,18 @@ def read_frames(
 
 def sample(displayed: Displayed, fps: float) -> Iterator[tuple[float, np.ndarray]]:
     """Yields (seconds, uint8 [H, W, 3]) for each multiple of 1 / `fps` that a frame covers."""
-    interval, due = _interval(fps), Fraction(0)
+    return ((seconds, pixels()) for seconds, pixels in sample_lazily(displayed, fps))
+
+
+def sample_lazily(displayed: Displayed, fps: float) -> Iterator[tuple[float, Pixels]]:
+    interval, due = interval_of(fps), Fraction(0)
     for pixels, until in displayed:
         while due < until:
-            yield float(due), pixels()
+            yield float(due), pixels
             due += interval
 
 
-def _interval(fps: float) -> Fraction:
+def interval_of(fps: float) -> Fraction:
     return 1 / Fraction(fps).limit_denominator(1_000_000)
 
 
@@ -80,6 +87,7 @@ class Video:
     threads: int = 0  # 0 means every core.
     on_read: Callable[[int], object] = lambda size: None  # Told the size of each packet.
     limit: length.LengthLimit | None = None  # That of the whole recording, if this is a part.
+    lag: Lag | None = None  # If it is given, each keyframe stays on display until the next.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
     # When each frame comes on display, in flicks.
@@ -115,14 +123,16 @@ class Video:
         if fps is not None:
             # On any doubt, a full decode takes over. It alone judges whether a file is damaged.
             with contextlib.suppress(skipping.NeedsFullDecode, Damaged, av.FFmpegError):
-                for pixels, reached in self._skipping(_interval(fps), start):
+                faster = self._keyframes if self.lag else self._skipping
+                for pixels, reached in faster(interval_of(fps), start):
                     yield pixels, reached
                 return
         self.seconds, self.frame_count = Fraction(0), 0
         del self.starts[:]
         try:
             with self._open(self.threads) as (container, stream):
-                yield from (item for item in self._full(container, stream) if item[1] > reached)
+                shown = self._full(container, stream, start)
+                yield from (item for item in shown if item[1] > reached)
         except av.FFmpegError as error:
             raise self._broken(error.strerror or "it cannot be decoded") from error
         except Damaged as error:
@@ -130,11 +140,7 @@ class Video:
 
     def _skipping(self, interval: Fraction, start: Fraction) -> Displayed:
         with contextlib.ExitStack() as files:
-
-            def new_context() -> VideoCodecContext:
-                # Opening the file again gives a decoder the container's colours and layout too.
-                return files.enter_context(self._open(threads=1))[1].codec_context
-
+            new_context = functools.partial(self._new_context, files)
             container, stream = files.enter_context(self._open(self.threads))
             packets, threads = self._packets(container, stream), self.threads or cores()
             spans = skipping.plan(stream, packets, interval, start, self.starts.append)
@@ -146,7 +152,36 @@ class Video:
                     self.frame_count = timing.number
                     yield display.pixels(frame, layout), self.seconds
 
-    def _full(self, container: InputContainer, stream: av.VideoStream) -> Displayed:
+    def _keyframes(self, interval: Fraction, start: Fraction) -> Displayed:
+        with contextlib.ExitStack() as files:
+            new_context = functools.partial(self._new_context, files)
+            container, stream = files.enter_context(self._open(threads=1))
+            keyframes = Keyframes(stream, self._packets(container, stream))
+            frames = map_ahead(
+                lambda keyframe: (keyframes.decode(keyframe, new_context), keyframe.until),
+                keyframes.sampled(interval, start, functools.partial(self._count, flicks(start))),
+                min(self.threads or cores(), skipping.MOST_DECODERS),
+            )
+            display, layout = Display(stream, self.name), Layout().updated(keyframes.first)
+            with contextlib.closing(frames):
+                for frame, self.seconds in frames:
+                    layout = layout.updated(frame)
+                    yield display.pixels(frame, layout), self.seconds
+
+    def _count(self, offset: int, since: int, is_keyframe: bool) -> None:
+        """Notes a frame that comes on display `since` flicks after the file's `offset`."""
+        self.starts.append(since)
+        self.frame_count = len(self.starts)
+        if self.lag:
+            self.lag.see(offset + since, is_keyframe)
+
+    def _new_context(self, files: contextlib.ExitStack) -> VideoCodecContext:
+        """Opening the file again gives a decoder the container's colours and layout too."""
+        return files.enter_context(self._open(threads=1))[1].codec_context
+
+    def _full(
+        self, container: InputContainer, stream: av.VideoStream, start: Fraction
+    ) -> Displayed:
         timer, display = FrameTimer(stream), Display(stream, self.name)
         layout, shown, due = Layout(), None, Fraction(0)
         for packet in self._packets(container, stream):
@@ -157,12 +192,13 @@ class Video:
                 seconds = timer.advance(frame, due)
                 if timer.restarted and container.format.name not in SPLICED:
                     raise Damaged("its timestamps run backwards")
-                self.seconds, self.frame_count = seconds, self.frame_count + 1
-                if shown:
-                    yield shown, seconds
-                self.starts.append(flicks(seconds))
+                self.seconds, replaces = seconds, not (self.lag and shown) or frame.key_frame
+                self._count(flicks(start), flicks(seconds), replaces)
                 due, layout = seconds + _duration(frame, stream), layout.updated(frame)
-                shown = display.pixels(frame, layout)
+                if replaces:
+                    if shown:
+                        yield shown, seconds
+                    shown = display.pixels(frame, layout)
         if shown is None:
             raise Damaged("it has no frames")
         self.seconds = due

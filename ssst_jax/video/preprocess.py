@@ -3,7 +3,7 @@
 import dataclasses
 import io
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -71,10 +71,30 @@ class Preprocessing:
     stereo_switch_samples: int = 3  # So many in a row overturn an earlier decision.
     stereo_test_every: int = 8  # Samples, once there is a decision.
 
-    @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> Self:
+    @staticmethod
+    def from_json(fields: Mapping[str, Any]) -> "Preprocessing":
         """The stored settings. Those that version 1 did not store get the values that it used."""
-        return cls(**{**_VERSION_1, **fields})
+        kind = _OfKeyframes if "sampling" in fields else Preprocessing
+        return kind(**{**_VERSION_1, **fields})
+
+    @property
+    def keyframes(self) -> bool:
+        """Whether a sample is the latest keyframe, rather than the frame on display."""
+        return isinstance(self, _OfKeyframes)
+
+    def with_keyframes(self, keyframes: bool | None) -> "Preprocessing":
+        """The same settings under either sampling. None changes nothing."""
+        if keyframes is None:
+            return self
+        shared = {f.name: getattr(self, f.name) for f in dataclasses.fields(Preprocessing)}
+        return (_OfKeyframes if keyframes else Preprocessing)(**shared)
+
+
+@dataclasses.dataclass(frozen=True)
+class _OfKeyframes(Preprocessing):
+    """Only this kind stores its sampling, since the stored fields name builds and cached frames."""
+
+    sampling: str = "keyframes"
 
 
 class FramePreparer:

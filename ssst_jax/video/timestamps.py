@@ -26,15 +26,21 @@ def clock_origin(stream: av.VideoStream, first: int) -> int:
     return earliest if (first - earliest) * tick >= TOGETHER_SECONDS else first
 
 
+def is_shown_in_slots(stream: av.VideoStream) -> bool:
+    """AVI stores only decoding times, and shows its frames in those slots.
+
+    So does ASF, where FFmpeg's guess at presentation times fails for codecs that reorder deeply.
+    """
+    kind, codec = stream.container.format.name, stream.codec_context.name
+    return kind == "avi" or (kind == "asf" and codec in ("h264", "hevc"))
+
+
 class FrameTimer:
     """Times decoded frames on a clock that never goes back, even if their timestamps restart."""
 
     def __init__(self, stream: av.VideoStream) -> None:
         self._stream, self._tick = stream, tick_of(stream)
-        # AVI stores only decoding times, and shows its frames in those slots. So does ASF, where
-        # FFmpeg's guess at presentation times fails for codecs that reorder frames deeply.
-        kind, codec = stream.container.format.name, stream.codec_context.name
-        self._in_slots = kind == "avi" or (kind == "asf" and codec in ("h264", "hevc"))
+        self._in_slots = is_shown_in_slots(stream)
         self._origin: Fraction | int | None = None  # In ticks, and whole where it can be.
         self._first_slot: int | None = None
         self._count = 0

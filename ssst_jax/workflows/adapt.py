@@ -32,7 +32,13 @@ def adapted(
     if data.fps is not None:
         _check_rate(model, record, data.fps)
     fps = record.task.fps if (data.source or data.features) and data.fps is None else data.fps
-    return {**given, **kept}, dataclasses.replace(data, fps=fps)
+    if data.keyframes not in (None, keyframes := record.task.preprocessing.keyframes):
+        # Under the other sampling, fingerprints could not tell what the model has seen.
+        raise UserError(
+            f"{model} was trained {'with' if keyframes else 'without'} --keyframes, and is "
+            "adapted in the same way. Leave that flag out."
+        )
+    return {**given, **kept}, dataclasses.replace(data, fps=fps, keyframes=keyframes)
 
 
 def origin_of(

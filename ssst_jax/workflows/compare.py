@@ -23,6 +23,7 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.results_folder import COMPARISON, REPORT
 from ssst_jax.store.run import Run
 from ssst_jax.store.workdir import CLASSIFIER, Workdir
+from ssst_jax.temporal import keyframe_limit
 from ssst_jax.workflows import kept_predictions, own_methods
 from ssst_jax.workflows.outcome import Outcome
 
@@ -54,6 +55,7 @@ def compare(
     """Trains and scores every model in `plan`. Running it again resumes, or adds to, the work."""
     recipe = recipe_named(config.recipe)
     operations = groups.assign(data.operations, group_by)
+    keyframe_limit.check_data(operations, data.task.fps)
     begun = workdir.stage(recipe.stages[0]).latest()
     config = Trainer(recipe, data.task, operations).settled(config, begun)
     models = recipe.chosen(config, plan.models) if plan.models or not plan.methods else {}

@@ -15,7 +15,7 @@ def open_data(config: DataConfig, as_default: bool = True) -> DataSet:
         from ssst_jax.workflows.prepare import prepare
 
         return prepare(config, as_default)
-    for flag in ("source", "dataset", "labels", "label_fps", "image_fps", "tier"):
+    for flag in ("source", "dataset", "labels", "label_fps", "image_fps", "tier", "keyframes"):
         if getattr(config, flag):
             raise UserError(f"--{flag} is for video, and --features has none. Give only one.")
     with processes.apart():

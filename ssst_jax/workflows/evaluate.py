@@ -24,6 +24,7 @@ from ssst_jax.store.record import Record
 from ssst_jax.store.results_folder import METRICS, REPORT, ResultsFolder
 from ssst_jax.store.stage_folder import StageFolder
 from ssst_jax.store.workdir import Workdir, find_checkpoint
+from ssst_jax.temporal import keyframe_limit
 from ssst_jax.workflows import kept_predictions
 from ssst_jax.workflows.data_sets import open_data, reopen
 from ssst_jax.workflows.outcome import Outcome
@@ -89,7 +90,8 @@ def _evaluate_other(
     if checkpoint.exported and not out:
         raise UserError("An exported model has no workdir for the results. Give --out.")
     record.task.check_given(bool(config.features), config.features or config.source or "--data_dir")
-    data = open_data(dataclasses.replace(config, fps=record.task.fps), as_default=False)
+    fps, keyframes = record.task.fps, record.task.preprocessing.keyframes
+    data = open_data(dataclasses.replace(config, fps=fps, keyframes=keyframes), as_default=False)
     record.task.check_takes(data.task, str(data.folder))
     operations = groups.assign(data.operations, group_by)
     labelled = [operation for operation in operations if operation.labelled]
@@ -106,6 +108,7 @@ def _evaluate_other(
             f"{config.source or data.folder}: it has no labelled video that the model did not "
             "train on. Add labels, or choose other --test_videos."
         )
+    keyframe_limit.check_data(unseen, data.task.fps, optional=False)
     notices = []
     if names := some(operation.name for operation in chosen if operation in seen):
         grouped = ", or on their groups" if any(operation.group for operation in seen) else ""

@@ -16,6 +16,7 @@ from ssst_jax.encoders.frozen import FrozenEncoder
 from ssst_jax.runtime import division, processes
 from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.store.workdir import find_checkpoint
+from ssst_jax.temporal import keyframe_limit
 from ssst_jax.workflows.prepare import prepare
 
 
@@ -37,8 +38,11 @@ def write_features(
         checkpoint = find_checkpoint(encoder)
         checkpoint.record.task.check_given(features=False, where=encoder)
         frozen = FrozenEncoder.of(checkpoint, precision).untuned()
-        source = dataclasses.replace(source, fps=source.fps or checkpoint.record.task.fps)
+        task = checkpoint.record.task
+        keyframes = task.preprocessing.with_keyframes(source.keyframes).keyframes
+        source = dataclasses.replace(source, fps=source.fps or task.fps, keyframes=keyframes)
     data, folder = prepare(source, as_default=False), OutputFolder(out)
+    keyframe_limit.check_data(data.operations, data.task.fps)
     division.check_same([f"{op.name} with frames {op.digest[:8]}" for op in data.operations])
     operations, lead = data.operations, processes.is_lead()
     if processes.count() > 1:  # Each encodes one at a time, so those of like length go together.

@@ -44,6 +44,7 @@ class PredictConfig:
     elan: bool = False
     label_studio: bool = False
     data_dir: epath.Path | None = None  # Frames and features are kept only if it is given.
+    keyframes: bool | None = None  # By default, as the model was trained.
 
 
 def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Path]:
@@ -95,8 +96,8 @@ def _samples(
     if task.has_frames:
         from ssst_jax.prediction.samples import Samples
 
-        return Samples(recording, task, config.data_dir, config.label_fps)
-    for flag in ("overlay", "challenge", "label_studio"):
+        return Samples(recording, task, config.data_dir, config.label_fps, config.keyframes)
+    for flag in ("overlay", "challenge", "label_studio", "keyframes"):
         if getattr(config, flag):
             raise UserError(f"--{flag} needs video, and this model takes features. Leave it out.")
     return contextlib.nullcontext()

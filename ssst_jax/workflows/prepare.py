@@ -54,4 +54,5 @@ def builder(dataset: str, config: DataConfig) -> "PhaseBuilder":
         tier=config.tier,
         labels=config.labels,
         data_dir=config.data_dir,
+        keyframes=config.keyframes,
     )

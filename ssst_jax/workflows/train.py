@@ -16,6 +16,7 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.results_folder import METRICS
 from ssst_jax.store.run import Run
 from ssst_jax.store.workdir import CLASSIFIER, Workdir
+from ssst_jax.temporal import keyframe_limit
 from ssst_jax.workflows.adapt import origin_of
 from ssst_jax.workflows.evaluate import report
 from ssst_jax.workflows.outcome import Outcome
@@ -42,6 +43,7 @@ def train(
         else splits.holdout(operations, test_videos)
     )
     origin = origin_of(init_from, workdir, operations, split, data) if init_from else None
+    keyframe_limit.check_data(operations, data.task.fps, split.train, optional=not origin)
     stages = recipe.adapted_stages if origin else recipe.stages
     names = (own_stage(recipe, stage),) if stage else stages
     if names[0] not in stages:

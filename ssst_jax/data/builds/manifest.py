@@ -41,6 +41,7 @@ class Entry:
     checksums: Sequence[int] = ()  # Of each block of frames. Version 1 stored none.
     points: Points = ()  # Shards do not hold them, so TFDS gives their samples as unlabelled.
     surgeon: str | None = None
+    keyframe_lag: float = 0.0
 
     @functools.cached_property
     def labels(self) -> np.ndarray:
@@ -52,9 +53,10 @@ class Entry:
         return sum(count for _, count in self.runs)
 
     def to_json(self) -> dict[str, Any]:
-        """Points and surgeons are written only where known, since the content names the build."""
+        """Later fields are written only where they are set, since the content names the build."""
         fields = {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
-        return {name: v for name, v in fields.items() if v or name not in ("points", "surgeon")}
+        later = "points", "surgeon", "keyframe_lag"
+        return {name: v for name, v in fields.items() if v or name not in later}
 
 
 @dataclasses.dataclass(frozen=True)

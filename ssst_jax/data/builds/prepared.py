@@ -52,7 +52,10 @@ class PreparedData:
             jpegs = functools.partial(self._jpegs, entry.name)
             identity = entry.name, entry.labels.copy(), entry.digest
             details = entry.group, entry.points, entry.surgeon
-            self.operations.append(Operation(*identity, jpegs, entry.split, cache, *details))
+            lag = entry.keyframe_lag
+            self.operations.append(
+                Operation(*identity, jpegs, entry.split, cache, *details, keyframe_lag=lag)
+            )
 
     def frame(self, operation: Operation, index: int, size: int) -> np.ndarray:
         """One sample of a recording: uint8 [size, size, 3]."""
@@ -129,6 +132,11 @@ def find(config: DataConfig, datasets: Iterable[str] = ()) -> PreparedData:
         raise UserError(
             f"{data.folder} was prepared at {data.task.fps:g} fps, with the phases "
             f"{some(data.task.phases)}. Give --source to prepare it another way."
+        )
+    if config.keyframes not in (None, keyframes := data.task.preprocessing.keyframes):
+        raise UserError(
+            f"{data.folder} was prepared {'with' if keyframes else 'without'} --keyframes. "
+            "Give --source to prepare it another way."
         )
     for flag in ("label_fps", "image_fps", "tier", "labels"):
         if getattr(config, flag):

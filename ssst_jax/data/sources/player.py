@@ -5,7 +5,7 @@ import functools
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from pathlib import Path
 
@@ -20,7 +20,9 @@ from ssst_jax.runtime.progress import note
 from ssst_jax.video import decoding, images
 from ssst_jax.video.clock import Clock, flicks
 from ssst_jax.video.display import Pixels
+from ssst_jax.video.lag import Lag
 from ssst_jax.video.length import LengthLimit
+from ssst_jax.video.preprocess import FramePreparer, Preprocessing
 
 _IMAGES_FOR_DEPTH = 16  # Spread over the recording.
 
@@ -36,14 +38,27 @@ class Player:
     on_read: Callable[[int], object] = lambda size: None  # Told the size of what is read.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
+    lag: Lag | None = None  # While only keyframes are shown.
     _starts: list[np.ndarray] = dataclasses.field(default_factory=list)  # Of each part's frames.
 
     @property
     def clock(self) -> Clock:
         """The recording's timing, once it has been played to its end."""
-        if self._starts:
-            return Clock.from_times(np.concatenate(self._starts), self.seconds)
-        return Clock(float(self.seconds), self.frame_count)
+        if not self._starts:
+            return Clock(float(self.seconds), self.frame_count)
+        clock = Clock.from_times(np.concatenate(self._starts), self.seconds)
+        return dataclasses.replace(clock, keyframe_lag=self.lag.seconds if self.lag else 0.0)
+
+    def prepared(self, fps: float, preprocessing: Preprocessing) -> Iterator[bytes]:
+        """Yields each sample's JPEG. The samples that one keyframe serves get the very same."""
+        prepare, last = FramePreparer(preprocessing), None
+        self.lag = Lag(decoding.interval_of(fps)) if preprocessing.keyframes else None
+        for _, pixels in decoding.sample_lazily(self.displayed(fps), fps):
+            if not (self.lag and pixels is last):
+                jpeg, last = prepare(pixels()), pixels
+            yield jpeg
+        if self.lag:
+            self.lag.end(self.seconds)
 
     def displayed(self, fps: float | None = None) -> decoding.Displayed:
         """Yields frames and when they leave the screen: all, or at least those sampled at `fps`."""
@@ -55,7 +70,7 @@ class Player:
         limit = whole if len(files) > 1 else None
         for file in files:
             with file.on_disk(self.scratch) as path:
-                part = decoding.Video(path, str(file), self.threads, self.on_read, limit)
+                part = decoding.Video(path, str(file), self.threads, self.on_read, limit, self.lag)
                 for pixels, until in part.displayed(fps, self.seconds):
                     yield pixels, self.seconds + until
             self._starts.append(flicks(self.seconds) + np.asarray(part.starts))

@@ -112,6 +112,8 @@ def stage_logs(checkpoints: Sequence[Checkpoint]) -> Logs:
 def model_facts(record: Record) -> dict[str, str]:
     """How a model was trained, for the report and `metrics.json`."""
     facts = {"Predictions": f"online unless marked offline, at {record.task.fps:g} fps"}
+    if record.task.preprocessing.keyframes:
+        facts["Predictions"] += ", from keyframes alone"
     for stage in record.lineage:
         settings = ", ".join(f"{name}={value}" for name, value in stage.given_settings.items())
         facts[f"Stage {stage.stage}"] = f"{stage.steps} steps; {settings}"

@@ -11,6 +11,8 @@ from ssst_jax.scores.metrics import PHASE_METRICS
 
 def of_one(facts: Facts) -> str:
     samples = "{size} px, JPEG quality {jpeg_quality}".format(**facts["preprocessing"])
+    if "sampling" in facts["preprocessing"]:
+        samples = f"keyframes, {samples}"
     if "feature_size" in facts:
         samples = f"given as features of {facts['feature_size']} values, with no video"
     heading = [

@@ -5,8 +5,8 @@
 `NeedsFullDecode`, so no frame from here differs from a full decode's.
 """
 
-from ssst_jax.video.skipping.decoding import decode
+from ssst_jax.video.skipping.decoding import MOST_DECODERS, decode
 from ssst_jax.video.skipping.headers import NeedsFullDecode
 from ssst_jax.video.skipping.planning import plan
 
-__all__ = ["NeedsFullDecode", "decode", "plan"]
+__all__ = ["MOST_DECODERS", "NeedsFullDecode", "decode", "plan"]

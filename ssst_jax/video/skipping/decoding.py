@@ -12,7 +12,7 @@ from ssst_jax.video.display import Layout
 from ssst_jax.video.skipping.headers import NeedsFullDecode
 from ssst_jax.video.skipping.planning import Span, Timing
 
-_MOST_DECODERS = 8  # One demuxer cannot keep up with more.
+MOST_DECODERS = 8  # One demuxer cannot keep up with more.
 
 Wanted = tuple[av.VideoFrame, Layout, Timing]
 
@@ -54,7 +54,7 @@ def decode(
     Spans that are independent and closed go to `threads` decoders from `new_context`, which never
     wait for each other as one decoder's threads do. The rest go to `context`.
     """
-    threads, main, local = min(threads, _MOST_DECODERS), Decoder(context), threading.local()
+    threads, main, local = min(threads, MOST_DECODERS), Decoder(context), threading.local()
 
     def decode_in_pool(span: Span) -> list[Wanted]:
         if not hasattr(local, "decoder"):
