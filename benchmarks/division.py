@@ -1,9 +1,10 @@
-"""Times `prepare`, `features` and `predict` on one single-core process, then on two.
+"""Times `prepare`, `features` or `predict` on one single-core process, and then on two.
 
-    python benchmarks/division.py SCRATCH [--clip VIDEO] [--minutes M] [--model MODEL]
+    python benchmarks/division.py SCRATCH prepare [--clip VIDEO] [--minutes M]
+    python benchmarks/division.py SCRATCH predict --model=MODEL
 
-It needs two idle cores. Every run starts with empty frame and feature caches, and both must write
-the same files. `predict` is timed only with a --model.
+Other flags go to the command. It needs two idle cores. Each side starts with no frames, features
+or compiled code, and both must write the same files.
 """
 
 import argparse
@@ -18,69 +19,53 @@ from pathlib import Path
 import videos
 from processes import SSST, on, run
 
+_MINUTES = {"prepare": 15.0, "features": 2.0, "predict": 2.0}
+_RESULTS = {"prepare": "data/folder/*/*/*", "features": "out/*.npz", "predict": "out/*.csv"}
 
-def seconds(arguments: list[object], count: int, scratch: Path) -> float:
+
+def seconds(arguments: list[object], count: int, compiled: Path) -> float:
     """Of a whole job, with each process held to a core of its own."""
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
-        cluster = [
-            f"--coordinator=127.0.0.1:{listener.getsockname()[1]}",
-            f"--process_count={count}",
-        ]
-    commands = [
-        [
-            "taskset",
-            "-c",
-            core,
-            SSST,
-            *arguments,
-            *([*cluster, f"--process_id={index}"] * (count > 1)),
-        ]
-        for index, core in enumerate((sorted(os.sched_getaffinity(0)) * count)[:count])
-    ]
+        port = listener.getsockname()[1]
+    commands = []
+    for index, core in enumerate((sorted(os.sched_getaffinity(0)) * count)[:count]):
+        cluster = f"--coordinator=127.0.0.1:{port} --process_count={count} --process_id={index}"
+        commands.append(["taskset", "-c", core, SSST, *arguments, *cluster.split() * (count > 1)])
     began = time.perf_counter()
     with concurrent.futures.ThreadPoolExecutor(count) as pool:
-        list(pool.map(run, commands, [on("cpu", scratch / "compiled")] * count))
+        list(pool.map(run, commands, [on("cpu", compiled)] * count))
     return time.perf_counter() - began
 
 
-def compare(command: str, flags: list[object], scratch: Path) -> dict[str, object]:
-    folder, times, outputs = scratch / "division", [], []
-    places = [f"--data_dir={folder}/data"] + [f"--out={folder}/out"] * (command != "prepare")
-    results = "data/folder/*/*/*.array_record*" if command == "prepare" else "out/*.[cn][sp][vz]"
-    for count in (1, 2):
-        shutil.rmtree(folder, ignore_errors=True)
-        times.append(seconds([command, *places, *flags], count, scratch))
-        outputs.append({path.name: path.read_bytes() for path in folder.glob(results)})
-    if not outputs[0] or outputs[0] != outputs[1]:
-        raise RuntimeError(f"{command}: two processes wrote other files than one.")
-    one, two = (round(each, 1) for each in times)
-    return {"command": command, "one_s": one, "two_s": two, "ratio": round(one / two, 2)}
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("scratch", type=Path)
+    parser.add_argument("command", choices=_MINUTES)
     parser.add_argument("--clip", type=Path, help="Footage to repeat, in place of generated.")
-    parser.add_argument("--minutes", type=float, default=20, help="Of each of four videos.")
-    parser.add_argument("--commands", default="prepare,features,predict")
-    parser.add_argument("--encoder", default="facebook/dinov2-small", help="For features.")
-    parser.add_argument("--model", help="For predict.")
-    given = parser.parse_args()
-    scratch = given.scratch.resolve()
-    shutil.rmtree(source := scratch / "division_source", ignore_errors=True)
+    parser.add_argument("--minutes", type=float, help="Of each of four 480p videos.")
+    given, flags = parser.parse_known_args()
+    command, scratch = given.command, given.scratch.resolve()
+    minutes = given.minutes or _MINUTES[command]
+    source, folder = scratch / "division_source", scratch / "division"
+    shutil.rmtree(source, ignore_errors=True)
     source.mkdir(parents=True)
     for variant in range(4):
-        video = videos.make(scratch, 480, videos.LONG_GOP, given.minutes, given.clip, variant)
-        (source / f"case{variant}.mp4").hardlink_to(video)
-    flags: dict[str, list[object]] = {
-        "prepare": [f"--source={source}"],
-        "features": [f"--source={source}", f"--encoder={given.encoder}"],
-        "predict": [f"--model={given.model}", "--force", source],
-    }
-    for command in given.commands.split(","):
-        if command != "predict" or given.model:
-            print(json.dumps(compare(command, flags[command], scratch)), flush=True)
+        video = videos.make(scratch, 480, videos.LONG_GOP, minutes, given.clip, variant)
+        (source / f"case{variant}.mp4").symlink_to(video)
+    arguments = [command, f"--data_dir={folder}/data", *flags]
+    arguments += [] if command == "prepare" else [f"--out={folder}/out"]
+    arguments += ["--force", source] if command == "predict" else [f"--source={source}"]
+    times, outputs = [], []
+    for count in (1, 2):
+        shutil.rmtree(folder, ignore_errors=True)
+        times.append(seconds(arguments, count, folder / "compiled"))
+        outputs.append({path.name: path.read_bytes() for path in folder.glob(_RESULTS[command])})
+    if not outputs[0] or outputs[0] != outputs[1]:
+        raise RuntimeError("Two processes wrote other files than one.")
+    figures = {"one_s": times[0], "two_s": times[1], "ratio": times[0] / times[1]}
+    rounded = {name: round(value, 2) for name, value in figures.items()}
+    print(json.dumps({"command": command, "video_minutes": 4 * minutes, **rounded}))
 
 
 if __name__ == "__main__":

@@ -18,18 +18,19 @@ def decode_together(cache: FrameCache, recordings: Sequence[Recording]) -> None:
     division.check_same([recording.name for recording in recordings])
     unknown = set.intersection(*processes.gather(_lacking(cache, recordings)))
     ours = division.own_share({r.name: r.size for r in recordings if r.name in unknown})
+    scratch = leftovers.process_folder(cache.root, processes.index())
     with processes.apart(), progress.own_notes():
         if ours:
-            _decode(cache, [recording for recording in recordings if recording.name in ours])
+            _decode(cache, [r for r in recordings if r.name in ours], scratch)
     _exchange(cache, recordings)
 
 
-def _decode(cache: FrameCache, recordings: Sequence[Recording]) -> None:
+def _decode(cache: FrameCache, recordings: Sequence[Recording], scratch: Path) -> None:
     """Not under the whole cache's lock: its files appear whole, and are named by their content."""
     own = copy.copy(cache)  # It shares what has been decoded.
-    own.scratch = leftovers.process_folder(cache.root, processes.index())
-    with locks.exclusive(own.scratch, wait=True):
-        leftovers.clear_scratch(own.scratch)
+    own.scratch = scratch
+    with locks.exclusive(scratch, wait=True):
+        leftovers.clear_scratch(scratch)
         own.decode(recordings)
 
 

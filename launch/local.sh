@@ -3,7 +3,7 @@
 #   launch/local.sh 2 train --source=videos --workdir=runs/mine
 # One process already uses every accelerator, so this is for trying multi-host runs on CPUs.
 set -euo pipefail
-count=${1:?usage: local.sh N train|compare [flags]}
+count=${1:?usage: local.sh N COMMAND [flags]}
 shift
 
 pids=()

@@ -102,6 +102,8 @@ def test_each_recording_is_decoded_once_and_every_host_gets_the_build(job):
     for name in ("prepare", "shared"):
         first, second = (result["decoded"] for result in results[name])
         assert first and second and sorted(first + second) == ["a", "b", "c", "unlabelled"]
+    for index in (0, 1):  # Neither had to wait for the other's lock.
+        assert leftovers.process_folder(alone.parent / "shared", index).exists()
     assert not any(result["decoded"] or result["status"] for result in results["again"])
     for data in (*(folder / "data" for folder in folders), alone.parent / "shared"):
         assert contents(data, "folder/*/*/*") == contents(alone / "data", "folder/*/*/*")

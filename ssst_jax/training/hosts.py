@@ -68,13 +68,25 @@ def joined(cluster: ClusterConfig | None) -> Iterator[None]:
     if not processes.is_lead():
         progress.silence()
     try:
-        processes.gather(None)  # Gloo allows 30 s to connect: do so before any process gets ahead.
+        with _output_to_stderr():  # Gloo announces itself where results go.
+            processes.gather(None)  # It allows 30 s to connect: do so before any gets ahead.
         yield
     except (jax.errors.JaxRuntimeError, ValueError) as error:
         if "Gloo" not in str(error):
             raise
         atexit.register(os._exit, 1)  # JAX's own exit handler would wait for the dead process.
         raise UserError("Another process of this run has died. Start them all again.") from error
+
+
+@contextlib.contextmanager
+def _output_to_stderr() -> Iterator[None]:
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
 
 
 def _loopback(coordinator: str | None) -> str | None:
