@@ -5,9 +5,11 @@ from typing import Any
 
 import jinja2
 
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, trim_blocks=True
+)
+
 
 def render(template: str, **values: Any) -> str:
     """`template` is a path within this package."""
-    loader = jinja2.FileSystemLoader(Path(__file__).parent)
-    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
-    return environment.get_template(template).render(**values)
+    return _TEMPLATES.get_template(template).render(**values)

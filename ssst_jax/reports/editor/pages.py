@@ -3,9 +3,10 @@
 import base64
 import functools
 import json
-import string
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from ssst_jax.reports.pages import render
 
 FOLDER = Path(__file__).parent
 EDITOR = FOLDER / "editor.html"
@@ -17,7 +18,9 @@ def page(body: Path, script: str, data: object, folders: Sequence[Path] = ()) ->
     Scripts are modules, here and in any other `folders`. They import each other by file name.
     """
     styles = FOLDER / "theme.css", *sorted(body.parent.glob("styles/*.css"))
-    return string.Template(_read(FOLDER / "page.html")).substitute(
+    return render(
+        "editor/page.html",
+        title="ssst",
         styles="".join(map(_read, styles)),
         body=_read(body),
         data=_json(data),
