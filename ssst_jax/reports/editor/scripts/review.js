@@ -29,6 +29,6 @@ window.onbeforeunload = event => (unsaved() ? event.preventDefault() : undefined
 function showRemaining() {
   const first = Math.min(3 * sampleAt(state.now), state.remaining.length - 3);
   const [left, low, high] = state.remaining.slice(first, first + 3).map(clock);
-  find("#remaining").textContent = `About ${left} left (80% sure: ${low} to ${high})`;
+  find("#remaining").textContent = `Estimate: ${left} left (80%: ${low} to ${high})`;
   find("#remaining").hidden = false;
 }
