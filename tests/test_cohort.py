@@ -44,6 +44,12 @@ def test_only_the_unusual_cases_are_called_so():
     assert dict(zip(scripts, found, strict=True)) == scripts
 
 
+def test_what_a_fifth_of_a_large_cohort_does_is_not_unusual():
+    common = ["a9 b9 c9"] * 20 + ["b9 c9", "a9 c9 b9", "a9 b9 a9 c9"] * 10
+    found = unusual.findings([case("", script) for script in [*common, "a9 c9"]], PHASES)
+    assert found == [[]] * 50 + [["b missing"]]
+
+
 def test_gestures_that_always_recur_are_not_unusual():
     cases = [case(str(n), "a5 b5 c5 d5 " * n) for n in (3, 4, 4, 5)]
     assert not any(unusual.findings(cases, PHASES))

@@ -10,6 +10,7 @@ from ssst_jax.reports.cohort.case import Case
 
 _USUAL = 0.75  # What this share of the other cases do is usual.
 _FEWEST_OTHERS = 2
+_RARE, _FEW = 0.1, 3  # What more than this share of the cases do, and more than a few, is ordinary.
 _MUCH_UNFAMILIAR = 0.1
 
 
@@ -43,7 +44,8 @@ def _missing(seconds: np.ndarray) -> np.ndarray:
     """Where half of the others have the phase. With few to go by, every phase is expected."""
     absent, present = seconds == 0, (seconds > 0).sum()
     others = absent.sum() + present - 1
-    return absent & (2 * present >= others or others < _FEWEST_OTHERS)
+    expected = 2 * present >= others or others < _FEWEST_OTHERS
+    return absent & expected & _is_rare(absent.sum(), others + 1)
 
 
 def _repeated(visits: np.ndarray) -> np.ndarray:
@@ -51,21 +53,26 @@ def _repeated(visits: np.ndarray) -> np.ndarray:
     present = visits > 0
     usual = visits[present] if present.sum() > _FEWEST_OTHERS else [1]
     median, high = np.quantile(usual, [0.5, _USUAL], method="lower")
-    return (visits >= 2 * median) & (visits > high)
+    as_often = len(visits) - np.searchsorted(np.sort(visits), visits)
+    return (visits >= 2 * median) & (visits > high) & _is_rare(as_often, len(visits))
 
 
 def _very_long(seconds: np.ndarray) -> np.ndarray:
-    """Past Tukey's fence, and twice the median."""
+    """Past Tukey's outer fence, and twice the median."""
     if (present := seconds > 0).sum() <= _FEWEST_OTHERS:
         return np.zeros_like(present)
     low, median, high = np.percentile(seconds[present], [25, 50, 75], method="lower")
-    return seconds > max(2 * median, high + 1.5 * (high - low))
+    return seconds > max(2 * median, high + 3 * (high - low))
 
 
 def _out_of_order(starts: np.ndarray) -> dict[int, tuple[int, int]]:
     """For each case that has any, two phases whose longest segments usually come the other way."""
     before = np.array([(starts[:, [k]] < starts).sum(axis=0) for k in range(starts.shape[1])])
     others = before + before.T - 1  # [K, K], of a case that has both.
-    odd = (_USUAL * others <= before.T) & (others >= _FEWEST_OTHERS)
+    odd = (_USUAL * others <= before.T) & (others >= _FEWEST_OTHERS) & _is_rare(before, others + 1)
     pairs = {index: np.argwhere(odd & (row[:, None] < row)) for index, row in enumerate(starts)}
     return {index: tuple(each[0]) for index, each in pairs.items() if len(each)}
+
+
+def _is_rare(count: np.ndarray, cases: np.ndarray | int) -> np.ndarray:
+    return count <= np.maximum(_FEW, _RARE * cases)
