@@ -33,7 +33,8 @@ class KnownErrors:
             for mode, each in (stored or {}).items()
         }
         if any(found.values()):
-            return cls("out of fold on the model's training videos", found)
+            count = max(each.videos for each in found["online"].values())
+            return cls(f"out of fold on {count} of the model's training videos", found)
         metrics = {} if checkpoint.exported else Workdir.of(checkpoint).results().read(METRICS)
         if metrics.get("checksum") != checkpoint.checksums["params"] or "timing" not in metrics:
             return None
