@@ -158,13 +158,14 @@ def _report(
         facts |= model_facts(next(iter(first.values()))[-1].record)
     tested = [operation for split in folds for operation in split.test]
     main, name = comparison.first(next(iter(models))), resolved(workdir.path).name
+    compared = len(models) > 1
     report = Report(
-        title=f"{name} ({recipe.config.recipe}), comparing {some(models, 4)}",
+        title=_title(name, recipe.config.recipe, [*models], len(folds), len(tested)),
         summary=comparison.in_words(),
         notices=[*notices, *summary.unfamiliar_notice(main), *comparison.baseline_notice()],
         facts=facts,
         tables=comparison.tables(),
-        models={name: comparison.first(name) for name in models},
+        models={name: comparison.first(name) for name in models} if compared else main.modes,
         videos={
             "Training videos": folds[0].train if len(folds) == 1 else (),
             "Test videos": tested,
@@ -172,7 +173,7 @@ def _report(
         logs={name: stage_logs(chain) for name, chain in first.items()},
         curves=recipe.curves,
         label_curves=comparison.label_curves(),
-        compared=True,
+        compared=compared,
     )
     by_folder = {
         f"{model}/labelled_{count or 'all'}/seed{seed}": results
@@ -186,3 +187,11 @@ def _report(
     return Outcome(
         report.summary, report.notices, report.tables, workdir.path / REPORT, why_not_relaxed
     )
+
+
+def _title(name: str, recipe: str, models: Sequence[str], folds: int, videos: int) -> str:
+    if len(models) > 1:
+        return f"{name} ({recipe}), comparing {some(models, 4)}"
+    model = ", ".join(dict.fromkeys([recipe, *models]))
+    tested = f"{videos} video{'s' * (videos > 1)}" + f" in {folds} folds" * (folds > 1)
+    return f"{name} ({model}), tested on {tested}"

@@ -114,6 +114,11 @@ class Comparison:
             "results": rows,
         }
 
+    @property
+    def _unit(self) -> str:
+        seeds = {seed for *_, seed in self.results}
+        return "in percent (± over seeds)" if len(seeds) > 1 else "in percent"
+
     def _accuracies(self) -> dict[str, float]:
         return {m: self.over_seeds(self.counts[0], m, "strict", "accuracy")[0] for m in self.models}
 
@@ -146,7 +151,7 @@ class Comparison:
 
         models, columns = [m for m in self.models if m != BASELINE], [*SEGMENT_METRICS, "ece"]
         return Table(
-            "Segmental F1 and expected calibration error, in percent (± over seeds)",
+            f"Segmental F1 and expected calibration error, {self._unit}",
             ["model", *columns, *columns],
             [[model, *cells(self, model), *cells(self.offline, model)] for model in models],
             [("online", len(columns)), ("offline", len(columns))],
@@ -173,7 +178,7 @@ class Comparison:
         ]
         tables = [
             Table(
-                f"Strict, {labels}, in percent (± over seeds)",
+                f"Strict, {labels}, {self._unit}",
                 ["model", *METRICS, *HEADLINE],
                 strict,
                 [("online", len(METRICS)), ("offline", len(HEADLINE))],
