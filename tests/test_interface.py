@@ -85,7 +85,8 @@ def test_several_methods_get_paired_intervals_and_tables(ssst, tmp_path):
     )
     assert "+2.0 [+2.0, +2.0]" in ssst(*command, "--out", tmp_path / "out")
     (row,) = csv.DictReader((tmp_path / "out/gain_scores.csv").read_text().splitlines())
-    assert (row["accuracy"], row["accuracy low"]) == ("2.000", "2.000")
+    assert (row["method"], row["accuracy"], row["accuracy low"]) == ("b", "2.000", "2.000")
+    assert "duration" in (tmp_path / "out/timing_2_scores.csv").read_text()
     by_video, by_group = (
         json.loads(ssst(*command, "--json", *flags))["gain"][str(tmp_path / "b")]["jaccard"]
         for flags in ([], ["--group_by=^(.)"])
@@ -101,7 +102,7 @@ def test_tables_hold_numbers_apart_and_names_as_text():
         "model,on f1,on f1 std,on gain,on gain low,on gain high",
         "'=a_%&,1.000,2.000,-1.000,-2.000,3.000",
     ]
-    assert r"=a\_\%\& & 1.0 $\pm$ 2.0 & -1.0 {[}-2.0, +3.0] \\" in table_files.latex(table)
+    assert r"=a\_\%\& & 1.0 $\pm$ 2.0 & $-$1.0 {[}$-$2.0, +3.0] \\" in table_files.latex(table)
 
 
 def test_a_plot_marks_the_errors(tmp_path):

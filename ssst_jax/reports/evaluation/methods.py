@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from pathlib import PurePath
 from typing import Any
 
 from ssst_jax.reports.evaluation import score_tables
@@ -52,20 +53,37 @@ class Methods:
                 score_tables.segments({"strict": first}),
                 *(table(first) for table in (*details, score_tables.confusion)),
             ]
+        short = _shortened([*self.scores])
+        scores = {short[name]: each for name, each in self.scores.items()}
         unit = "groups" if self.groups and len(set(self.groups)) < len(self.groups) else "videos"
         gains = Table(
-            f"Gain over {self.reference}, with a 95% paired bootstrap over {unit}",
+            f"Gain over {short[self.reference]}, with a 95% paired bootstrap over {unit}",
             ["method", *HEADLINE],
             [
-                [name, *(interval(*gain) for gain in each.values())]
+                [short[name], *(interval(*gain) for gain in each.values())]
                 for name, each in self.gains().items()
             ],
             name="gain",
         )
         shared = [p for p in first.protocols if all(p in s.protocols for s in self.scores.values())]
-        strict, *relaxed = (score_tables.by_method(self.scores, protocol) for protocol in shared)
-        return [strict, gains, score_tables.segments(self.scores), *relaxed]
+        strict, *relaxed = (score_tables.by_method(scores, protocol) for protocol in shared)
+        timings = (
+            dataclasses.replace(score_tables.timing(each, name), name=f"timing_{number}")
+            for number, (name, each) in enumerate(scores.items(), start=1)
+        )
+        return [strict, gains, score_tables.segments(scores), *relaxed, *timings]
 
     def __str__(self) -> str:
         why_not_relaxed = self.scores[self.reference].why_not_relaxed
         return "\n\n".join(map(str, filter(None, [*self.tables(), why_not_relaxed])))
+
+
+def _shortened(paths: Sequence[str]) -> dict[str, str]:
+    """Each without the folders that all of them start or end with, if that tells them apart."""
+    parts = [PurePath(path).parts for path in paths]
+    for _ in ("start", "end"):
+        while min(map(len, parts)) > 1 and len({each[0] for each in parts}) == 1:
+            parts = [each[1:] for each in parts]
+        parts = [each[::-1] for each in parts]
+    names = [str(PurePath(*each)) for each in parts]
+    return dict(zip(paths, names if len(set(names)) == len(paths) else paths, strict=True))

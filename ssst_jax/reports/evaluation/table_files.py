@@ -1,5 +1,7 @@
 """Tables of scores as CSV and as LaTeX."""
 
+import itertools
+import re
 from collections.abc import Iterable
 
 from ssst_jax.data.sources.listing import ByProduct
@@ -43,17 +45,19 @@ def latex(table: Table) -> str:
     """A `tabular` to `\\input`, with the rules of the booktabs package."""
 
     def row(cells: Iterable[str]) -> str:
-        return " & ".join(one_line(cell).translate(_LATEX) for cell in cells) + r" \\"
+        return " & ".join(map(_latex_cell, cells)) + r" \\"
 
     groups = "".join(
         rf" & \multicolumn{{{count}}}{{c}}{{{name.translate(_LATEX)}}}"
         for name, count in table.groups
     )
+    edges = itertools.accumulate((count for _, count in table.groups), initial=1)
+    rules = " ".join(rf"\cmidrule(lr){{{a + 1}-{b}}}" for a, b in itertools.pairwise(edges))
     lines = [
         f"% {one_line(table.title)}. Needs \\usepackage{{booktabs}}.",
         rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
         r"\toprule",
-        *([groups + r" \\"] if groups else []),
+        *([groups + r" \\", rules] if groups else []),
         row(table.header),
         r"\midrule",
         *map(row, table.rows),
@@ -61,3 +65,8 @@ def latex(table: Table) -> str:
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _latex_cell(cell: str) -> str:
+    text = one_line(cell).translate(_LATEX)
+    return re.sub(r"-(?=\d)", "$-$", text) if isinstance(cell, Number) else text
