@@ -24,7 +24,8 @@ def show(tab, path, videos):
     """Three phases of 24 s, as long as video c. The model wavers from 30 to 33 s and at 44 s."""
     probabilities = np.eye(3)[np.arange(72) // 24] * 0.97 + 0.01
     probabilities[[30, 31, 32, 44]] = 0.1, 0.5, 0.4
-    timeline = ssst_jax.Timeline(NAMES, 1.0, probabilities, marked=np.arange(72) >= 60)
+    marked, left = np.arange(72) >= 60, np.outer(72 - np.arange(72), [1, 0.5, 2])
+    timeline = ssst_jax.Timeline(NAMES, 1.0, probabilities, marked=marked, estimates=left)
     prediction = Prediction("<b>$x & y", timeline, Clock(72.0, 144))
     path.parent.mkdir(exist_ok=True)
     path.write_text(review.page(path.parent, prediction, videos, offline=False), "utf-8")
@@ -49,6 +50,7 @@ def test_the_review_page_lists_segments_and_keys_work_after_any_click(tab, sourc
     tab.click("#marks button")
     assert tab.video_time() == 30
     assert tab.texts("#phase-list .percent") == ["10%", "50%", "40%"]
+    assert tab.texts("#remaining") == ["Estimate: 0:42 left (80%: 0:21 to 1:24)"]
     tab.press(Keys.SPACE)
     eventually(lambda: tab.video_time() > 30.1)
     tab.click("#video")

@@ -154,7 +154,8 @@ def test_failures_to_read_or_write_lose_no_other_recording(predict, source, tmp_
 
 def test_recordings_that_would_share_outputs_are_refused(predict, source, tmp_path):
     assert "share an output" in predict(source / "c.mp4", tmp_path / "C.mkv", fails=True)
-    assert predict(source / "c.mp4", source / "../" / source.name / "c.mp4").count("\n") == 7
+    twice = source / "c.mp4", source / "../" / source.name / "c.mp4"
+    assert predict(*twice).count("\n") == len(ENDINGS + COHORT)
 
 
 def test_parts_and_images_are_recordings_as_in_prepare(predict, tmp_path):
