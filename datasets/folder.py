@@ -24,7 +24,8 @@ class Folder(PhaseBuilder):
         recordings, spare = find_recordings(files)
         if not recordings:
             held = some(str(file.path) for file in files) or "nothing"
-            raise UserError(f"{source}: found no video or folder of images. It holds {held}.")
+            hint = " For features, give --features." * any(f.suffix == ".npz" for f in files)
+            raise UserError(f"{source}: found no video or folder of images. It holds {held}.{hint}")
         unlabelled = [recording.name for recording in recordings if not recording.labels]
         for file in spare:
             if file.suffix in _OTHER_SHEETS and file.subject in unlabelled:

@@ -65,6 +65,7 @@ def test_other_forms_give_the_clean_files_result(folder, changes):
         ({"labels": IDS / 2}, "whole numbers"),
         ({"labels": NAMES.astype(object)}, "labels are pickled"),
         ({"labels": np.char.replace(NAMES, "cut", "sew")}, "sample 17: 'sew' is not one of"),
+        ({"labels": IDS.clip(1), "phases": [1, 2, 3]}, "themselves, or places"),
         ({"phases": NAMES}, "each phase once"),
         ({"seconds": np.delete(np.arange(41), 20) / 2}, "from 9.5 to 10.5"),
         ({"seconds": np.zeros(40)}, "even steps"),
@@ -110,6 +111,9 @@ def test_phases_are_matched_by_name_and_ordered_only_if_agreed(folder):
     assert data.task.phases == PHASES and not data.task.order_known
     assert FeatureFolder(save(folder / "d.npz", phases=CHOLEC80)).task.order_known
     assert not FeatureFolder(save(folder / "d.npz", phases=sorted(CHOLEC80))).task.order_known
+    numbered = FeatureFolder(save(folder / "d.npz", labels=3 * IDS, phases=np.unique(3 * IDS)))
+    assert numbered.task.phases == ("0", "3", "6")
+    assert np.array_equal(numbered.operations[0].labels, IDS)
     bare = save(folder / "d.npz", phases=..., seconds=...)
     assert FeatureFolder(bare, fps=1).task.phases == ("0", "1", "2")
     assert np.array_equal(FeatureFolder(bare, PHASES, 1).operations[0].labels, IDS)

@@ -139,6 +139,9 @@ def test_the_example_joins_the_folds_and_the_report(root, tmp_path, monkeypatch)
         ({"methods": {"mine": lambda *_: lambda rows: rows[:, :3]}}, "softmax"),
         ({"methods": {"../mine": print}}, "plain name"),
         ({"sorter_steps": "10"}, "type int"),
+        ({"label_fps": 0}, "0.001 to 1000"),
+        ({"dataset": "cholec"}, "choose one of"),
+        ({"labelled": 9}, "--labelled=9"),
         ({"workdir": None}, "workdir is required"),
     ],
 )

@@ -61,6 +61,9 @@ def test_timelines_labels_and_files_score_alike(ssst, tmp_path):
     assert ssst_jax.score(truth, timeline(50, 40, 10))["strict"]["accuracy"]["mean"] == 90
     with pytest.raises(ssst_jax.UserError, match="which video"):
         ssst_jax.score({"v": truth, "w": truth}, said)
+    for pred in (said.ids, []):
+        with pytest.raises(ssst_jax.UserError, match="Give paths, timelines"):
+            ssst_jax.score(truth, pred)
 
 
 def test_several_methods_get_paired_intervals_and_tables(ssst, tmp_path):

@@ -9,6 +9,7 @@ from ssst_datasets.registry import BUILDERS
 from ssst_jax.data.config import DataConfig
 from ssst_jax.encoders import hub
 from ssst_jax.labels.phases import Phases, parse_phases
+from ssst_jax.runtime.limits import FRAME_RATES
 
 
 class _PathParser(flags.ArgumentParser):
@@ -88,8 +89,8 @@ def define_rate(values: flags.FlagValues, name: str, text: str) -> None:
     flags.DEFINE_float(name, None, text, flag_values=values)
     flags.register_validator(
         name,
-        lambda rate: rate is None or 0.001 <= rate <= 1000,
-        "give 0.001 to 1000",
+        lambda rate: rate is None or FRAME_RATES[0] <= rate <= FRAME_RATES[1],
+        "give {} to {}".format(*FRAME_RATES),
         values,
     )
 

@@ -29,8 +29,8 @@ def compare(
     methods: Mapping[str, Method] | None = None,
     models: str | Sequence[str] = (),
     folds: int | None = None,
-    seeds: Iterable[int] = (),
-    labelled: Iterable[int] = (),
+    seeds: int | Iterable[int] = (),
+    labelled: int | Iterable[int] = (),
     test_videos: str | Sequence[str] = (),
     group_by: PathLike | None = None,
     **flags: Any,
@@ -48,9 +48,9 @@ def compare(
     config = registry.configure(settings, bool(data.features))
     plan = CompareConfig(
         models=tuple(keywords.listed(models)),
-        seeds=tuple(dict.fromkeys(map(int, seeds))) or (config.seed,),
+        seeds=tuple(map(int, keywords.listed(seeds))) or (config.seed,),
         folds=folds,
-        labelled=tuple(map(int, labelled)),
+        labelled=tuple(map(int, keywords.listed(labelled))),
         methods=methods or {},
     )
     grouping = None if group_by is None else os.fspath(group_by)

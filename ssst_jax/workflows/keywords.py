@@ -9,10 +9,12 @@ from typing import Any
 import numpy as np
 from etils import epath
 
+from ssst_datasets.registry import BUILDERS
 from ssst_jax.data.config import DataConfig
 from ssst_jax.labels.phases import parse_phases
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import located
+from ssst_jax.runtime.limits import FRAME_RATES
 
 PathLike = str | os.PathLike[str]
 
@@ -26,12 +28,22 @@ def divided(source: PathLike | None, flags: dict[str, Any]) -> tuple[DataConfig,
     settings = {name: value for name, value in given.items() if value is not None}
     about_data = [field.name for field in dataclasses.fields(DataConfig) if field.name in settings]
     data = {name: readers.get(name, _plain)(settings.pop(name)) for name in about_data}
+    check_rates(label_fps=data.get("label_fps"), image_fps=data.get("image_fps"))
+    if data.get("dataset") not in (None, *BUILDERS):
+        raise UserError(f"dataset={data['dataset']!r}: choose one of {', '.join(BUILDERS)}.")
     return DataConfig(**data), {name: _plain(value) for name, value in settings.items()}
 
 
-def listed(given: str | Iterable[Any]) -> list[str]:
-    """Names in a list, or between commas."""
-    return [*filter(None, given.split(","))] if isinstance(given, str) else list(map(str, given))
+def check_rates(**rates: float | None) -> None:
+    for name, rate in rates.items():
+        if rate is not None and not FRAME_RATES[0] <= rate <= FRAME_RATES[1]:
+            raise UserError("{}={}: give {} to {}.".format(name, rate, *FRAME_RATES))
+
+
+def listed(given: str | int | Iterable[Any]) -> list[str]:
+    """Names or numbers in a list, or between commas, each once."""
+    items = str(given).split(",") if isinstance(given, str | int) else map(str, given)
+    return list(dict.fromkeys(filter(None, items)))
 
 
 def workdir(given: PathLike | None) -> epath.Path:

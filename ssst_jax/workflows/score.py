@@ -30,6 +30,7 @@ from ssst_jax.runtime.outputs import OutputFolder
 from ssst_jax.runtime.progress import note
 from ssst_jax.scores.metrics import Scores
 from ssst_jax.scores.pairs import score_pairs
+from ssst_jax.workflows.keywords import check_rates
 
 One = str | os.PathLike[str] | Timeline | Labels
 Side = One | Mapping[str, One]  # One video's, a folder or zip file, or each video's by name.
@@ -64,6 +65,14 @@ def score(
 ) -> dict[str, Any]:
     """What `ssst score --json` prints. A list as `pred` holds several methods' predictions."""
     methods = pred if isinstance(pred, list | tuple) else [pred]
+    for side in (truth, *(methods or [pred])):
+        for one in side.values() if isinstance(side, Mapping) else [side]:
+            if not isinstance(one, str | os.PathLike | Timeline | Labels):
+                raise UserError(
+                    f"score was given a {type(one).__name__}. Give paths, timelines or labels, or "
+                    "a dict of them by video. Timeline(names, fps, probabilities) wraps an array."
+                )
+    check_rates(label_fps=label_fps, pred_fps=pred_fps)
     names = parse_phases(phases) if phases else None
     return score_methods(truth, methods, names, label_fps, group_by, tier, pred_fps).to_json()
 

@@ -16,7 +16,7 @@ _DRIFT = 0.002  # Every 30th frame of NTSC video is still 1 fps.
 
 def checked_features(where: str, given: np.ndarray) -> np.ndarray:
     """-> float32 [T, D]. Further axes of length 1, as pooling leaves them, are dropped."""
-    if given.dtype.kind not in "fiub":
+    if not np.can_cast(given.dtype, np.longdouble):
         raise UserError(f"{where}: its features are {given.dtype}. Give numbers, such as float32.")
     if not given.ndim or not given.size or sum(size > 1 for size in given.shape[1:]) > 1:
         raise UserError(

@@ -14,7 +14,7 @@ from ssst_jax.data.features.writing import SUFFIX
 from ssst_jax.data.operation import NO_FRAME, FeatureTask, Operation
 from ssst_jax.data.sources.listing import SourceFile, list_files, plain_name
 from ssst_jax.data.sources.siblings import siblings
-from ssst_jax.data.sources.split_folders import splits_of
+from ssst_jax.data.sources.split_folders import split_named, splits_of
 from ssst_jax.labels import naming
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases, name_key
@@ -72,7 +72,7 @@ class FeatureFolder:
                 _ids(own.annotations, self.task.phases, file.samples),
                 file.digest,
                 functools.partial(itertools.repeat, NO_FRAME, file.samples),
-                splits[place] if by_folder else file.texts.get("split", "train"),
+                splits[place] if by_folder else _stated_split(file),
                 group=file.texts.get("group", groups.get(place)),
                 points=_points(str(file), own, self.task.phases),
                 surgeon=file.texts.get("surgeon"),
@@ -84,6 +84,11 @@ class FeatureFolder:
 
 def _place(file: SourceFile) -> PurePosixPath:
     return file.path.with_suffix("")
+
+
+def _stated_split(file: FeatureFile) -> str:
+    split = split_named(file.texts.get("split", "")) or "train"
+    return "test" if split == "evaluation" else split
 
 
 def _task(

@@ -44,6 +44,8 @@ def features_for(task: Task, given: Features) -> np.ndarray:
         task.check_given(are_features(given), given)
         given = SourceFile.at(Path(given).expanduser())
     where = str(given) if isinstance(given, SourceFile) else "The array"
+    if task.has_frames and not isinstance(given, SourceFile) and np.ndim(given) > 2:
+        raise UserError("predict takes a video's path. Give frames to predict_frames.")
     task.check_given(features=True, where=where)
     assert isinstance(task, FeatureTask)
     if not isinstance(given, SourceFile):

@@ -19,7 +19,6 @@ from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.progress import note
 
 _SAVE = "Save it with np.savez(path, features=..., seconds=..., labels=..., phases=...)."
-_SPLITS = "train", "validation", "test"
 _TEXTS = "encoder", "split", "group", "surgeon"
 
 
@@ -47,9 +46,9 @@ class FeatureFile:
         if timed := "seconds" in found:
             seconds = arrays.per_sample(where, "seconds", found["seconds"], features.shape)
             fps, start = arrays.rate_of(where, seconds), float(seconds[0])
-        texts = {name: " ".join(_texts(found[name])) for name in _TEXTS if name in found}
-        if texts.get("split") not in _SPLITS:
-            texts.pop("split", None)
+        texts = {
+            name: " ".join(dict.fromkeys(_texts(found[name]))) for name in _TEXTS if name in found
+        }
         samples, size = features.shape
         return cls(file, samples, size, _digest(features), timed, fps, start, texts)
 
@@ -87,13 +86,14 @@ class FileLabels:
 
     @classmethod
     def read(cls, of: FeatureFile) -> Self:
-        where, found = str(of), _load(of.file, ("labels", "phases", "order_known", "points"))
+        where = str(of)
+        found = _load(of.file, ("labels", "phases", "order_known", "points", "format_version"))
         phases = _phases(where, found["phases"]) if "phases" in found else ()
         annotations = None
         if "labels" in found:
             labels = arrays.per_sample(where, "labels", found["labels"], (of.samples, of.size))
             distinct, indices = np.unique(labels, return_inverse=True)
-            names = _names(where, distinct, phases)
+            names = _names(where, distinct, phases, ours="format_version" in found)
             spans = [(start, end, names[index]) for start, end, index in runs(indices)]
             rows = [start + 1 for start, _, _ in spans]
             annotations = Annotations.of(where, spans, rows, item="sample")
@@ -161,6 +161,8 @@ def _texts(array: np.ndarray) -> list[str]:
 
 
 def _phases(where: str, listed: np.ndarray) -> Phases:
+    if listed.dtype.kind in "fi":  # Numbers, among which np.unique leaves that for no label.
+        listed = listed[listed >= 0].astype(int)
     phases = tuple(one_line(name).strip() for name in _texts(listed))
     if not len({name_key(name) for name in phases} - {""}) == len(phases) <= MAX_PHASES:
         raise UserError(
@@ -170,23 +172,30 @@ def _phases(where: str, listed: np.ndarray) -> Phases:
     return phases
 
 
-def _names(where: str, labels: np.ndarray, phases: Phases) -> list[str]:
+def _names(where: str, labels: np.ndarray, phases: Phases, ours: bool) -> list[str]:
     """Each label as a name, or as a number where no list of phases names it."""
     if labels.dtype.kind in "SU":
         return _texts(labels)
     if labels.dtype.kind not in "fiub" or (abs(labels - labels.round() * 1.0) > 0).any():
         raise UserError(f"{where}: its labels are neither names nor whole numbers. Give either.")
     ids = [int(label) if 0 <= label < np.inf else UNLABELLED for label in labels.tolist()]
-    if not phases:
-        return list(map(str, ids))
-    if max(ids) < len(phases):
-        return [str(UNLABELLED) if index == UNLABELLED else phases[index] for index in ids]
-    if set(ids) - {UNLABELLED} <= {int(name) for name in phases if name.isdecimal()}:
-        return list(map(str, ids))  # The phases are these numbers themselves.
-    raise UserError(
-        f"{where}: it has the label {max(ids)}, and {len(phases)} phases. Ids count from 0, and "
-        "-1 is unlabelled. If these count from 1, lower them."
-    )
+    numbers, listed = list(map(str, ids)), [*phases, str(UNLABELLED)]
+    # The phases may be the numbers themselves, as np.unique(labels) gives them.
+    as_numbers = not phases or (not ours and set(numbers) <= set(listed))
+    if max(ids) >= len(phases):
+        if as_numbers:
+            return numbers
+        raise UserError(
+            f"{where}: it has the label {max(ids)}, and {len(phases)} phases. Ids count from 0, "
+            "and -1 is unlabelled. If these count from 1, lower them."
+        )
+    names = [listed[index] for index in ids]
+    if as_numbers and names != numbers:
+        raise UserError(
+            f"{where}: its labels may be the phases ({some(phases)}) themselves, or places in "
+            "that list. Give the phases names, or leave them out."
+        )
+    return names
 
 
 def _points(where: str, points: np.ndarray | None, samples: int, phases: int) -> Points:

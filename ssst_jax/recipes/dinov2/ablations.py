@@ -29,6 +29,11 @@ FROZEN = {
     "labelled_only": Ablation("With no unlabelled video.", _BOTH, unlabelled=False),
 }
 
+# Given features have no motion and no layers.
+ON_FEATURES = {
+    name: each for name, each in FROZEN.items() if name not in ("no_motion", "last_layer")
+}
+
 # Where the encoder is tuned, some rows need stages of their own.
 TUNED = FROZEN | {
     "no_memory": dataclasses.replace(FROZEN["no_memory"], pretraining=_FROZEN),

@@ -8,6 +8,8 @@ from ssst_jax.encoders import hub
 from ssst_jax.recipes.config import TrainConfig, setting
 from ssst_jax.runtime.errors import UserError
 
+GIVEN_FEATURES = "given features"  # In place of an encoder's name.
+
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Dinov2Config(TrainConfig):
@@ -55,7 +57,8 @@ class Dinov2Config(TrainConfig):
 
     @classmethod
     def for_features(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        fixed = {"encoder": "given features", "image_size": None, "motion": False}
+        fixed: dict[str, Any] = {"encoder": GIVEN_FEATURES, "image_size": None, "motion": False}
+        fixed["encoder_layers"] = 1
         needing = [name for name in fixed if given.get(name, fixed[name]) != fixed[name]]
         if needing := needing or ["trainable=all"] * (given.get("trainable") == "all"):
             raise UserError(f"--{needing[0]} needs video, and --features has none. Leave it out.")

@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from ssst_jax.recipes.dinov2.ablations import FROZEN, TUNED
-from ssst_jax.recipes.dinov2.config import Dinov2Config
+from ssst_jax.recipes.dinov2.ablations import FROZEN, ON_FEATURES, TUNED
+from ssst_jax.recipes.dinov2.config import GIVEN_FEATURES, Dinov2Config
 from ssst_jax.recipes.protocol import Ablation, Curves, Predictor, Recipe
 from ssst_jax.runtime.types import Params
 
@@ -24,6 +24,8 @@ class Dinov2Recipe(Recipe):
     )
 
     def ablations(self, config: Dinov2Config) -> dict[str, Ablation]:
+        if config.encoder == GIVEN_FEATURES:
+            return ON_FEATURES
         return TUNED if config.trainable in ("all", None) else FROZEN
 
     def planner(self) -> type["Planner"]:
