@@ -1,6 +1,7 @@
 """Folders of features, as people save them."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,8 +11,9 @@ from hypothesis import strategies as st
 
 import ssst_jax
 from ssst_jax.data import splits
-from ssst_jax.data.features import arrays
+from ssst_jax.data.features import arrays, writing
 from ssst_jax.data.features.folder import FeatureFolder
+from ssst_jax.data.operation import Operation, Task
 from ssst_jax.labels.phases import CHOLEC80
 
 IDS = phase_ids([(0, 14), (-1, 2), (1, 9), (2, 15)])
@@ -150,3 +152,14 @@ def test_a_files_labels_are_truth_for_scores(folder):
     always_open = ssst_jax.Timeline(PHASES, 2, np.eye(3)[[0] * 40])
     for sides in ((folder / "a.npz", always_open), (folder, {"a": always_open})):
         assert ssst_jax.score(*sides)["strict"]["accuracy"]["mean"] == pytest.approx(1400 / 38)
+
+
+def test_a_written_file_keeps_points_groups_and_its_split_in_a_zip(folder):
+    unlabelled, points = np.full(40, -1), [(3, 0), (30, 2)]
+    written = Operation("a", unlabelled, "", tuple, "test", None, "g", points, "s")
+    with (folder / "a.npz").open("wb") as file:
+        writing.write(file, written, Task(PHASES, 2.0, order_known=True), VALUES, "an encoder")
+    data = FeatureFolder(Path(shutil.make_archive(folder, "zip", folder)))
+    (read,) = data.operations
+    assert (read.points, read.group, read.surgeon, read.split) == (points, "g", "s", "test")
+    assert np.array_equal(read.features(), VALUES) and data.task.order_known
