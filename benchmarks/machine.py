@@ -13,7 +13,16 @@ import processes
 
 from ssst_jax.runtime.threads import cores
 
-_PACKAGES = "jax", "flax", "optax", "av", "torch", "transformers", "opencv-python-headless"
+_PACKAGES = (
+    "jax",
+    "flax",
+    "optax",
+    "av",
+    "torch",
+    "transformers",
+    "openvino",
+    "opencv-python-headless",
+)
 
 
 def has(device: str) -> bool:

@@ -31,8 +31,8 @@ def steps(
     return rate(lambda: trainer.take(trainer.steps_per_log), seconds)
 
 
-def features(device: str, precision: str, seconds: float) -> tuple[float, int]:
-    """The rate at the batch size that does best in a short trial, and that size."""
+def features(device: str, precision: str, seconds: float, compiled: bool) -> float:
+    """The rate at the batch size that does best in a short eager trial."""
     from baselines import vit
 
     encoder = vit.Encoder(None, precision, loop.use(device))
@@ -43,4 +43,6 @@ def features(device: str, precision: str, seconds: float) -> tuple[float, int]:
         return rate(lambda: len(torch.cat([encoder(frames) for _ in range(queued)]).cpu()), seconds)
 
     best = max(_BATCHES[device], key=lambda batch: timed(batch, seconds / 5))
-    return timed(best, seconds), best
+    if compiled:
+        encoder.network.compile(dynamic=False, options={"freezing": True})
+    return timed(best, seconds)

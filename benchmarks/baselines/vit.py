@@ -8,6 +8,25 @@ from transformers import Dinov2Config, Dinov2Model
 IMAGE_SIZE = 224
 
 
+class Network(torch.nn.Module):
+    def __init__(self, model: Dinov2Model) -> None:
+        super().__init__()
+        self.model = model
+        self.mean = 255 * torch.tensor((0.485, 0.456, 0.406), device=model.device)
+        self.deviation = 255 * torch.tensor((0.229, 0.224, 0.225), device=model.device)
+        # Tracing would otherwise resize the positions at every call, to the size that they have.
+        model.embeddings.interpolate_pos_encoding = lambda *_: model.embeddings.position_embeddings
+
+    def forward(self, pixels: torch.Tensor) -> torch.Tensor:
+        """uint8 [B, 224, 224, 3] -> four blocks' class tokens [B, 4 size]."""
+        pixels = ((pixels - self.mean) / self.deviation).to(self.model.dtype).permute(0, 3, 1, 2)
+        states = [self.model.embeddings(pixels)]
+        for block in self.model.encoder.layer:
+            states.append(block(states[-1]))
+        read = [states[-(-sixths * (len(states) - 1) // 6)][:, 0] for sixths in (3, 4, 5, 6)]
+        return self.model.layernorm(torch.stack(read, dim=1)).flatten(1).float()
+
+
 class Encoder:
     def __init__(self, name: str | None, precision: str, device: torch.device) -> None:
         """With no `name`, it is DINOv2-small with random weights."""
@@ -18,22 +37,17 @@ class Encoder:
             _fix_size(model)
         else:
             model = Dinov2Model(_small())
-        self._dtype, self._device = getattr(torch, precision), device
-        self.feature_size = 4 * model.config.hidden_size
-        self._model = model.eval().to(device, self._dtype, memory_format=torch.channels_last)
-        self._mean = 255 * torch.tensor((0.485, 0.456, 0.406), device=device)
-        self._deviation = 255 * torch.tensor((0.229, 0.224, 0.225), device=device)
+        self._device, self.feature_size = device, 4 * model.config.hidden_size
+        model = model.to(device, getattr(torch, precision), memory_format=torch.channels_last)
+        self.network = Network(model).eval()
 
     @torch.inference_mode()
     def __call__(self, frames: np.ndarray) -> torch.Tensor:
-        """uint8 [B, 224, 224, 3] -> four blocks' class tokens [B, 4 size], left on the device."""
+        """The features are left on the device."""
         pixels = torch.from_numpy(frames)
         if self._device.type == "cuda":
             pixels = pixels.pin_memory().to(self._device, non_blocking=True)
-        pixels = ((pixels - self._mean) / self._deviation).to(self._dtype).permute(0, 3, 1, 2)
-        states = self._model(pixels, output_hidden_states=True).hidden_states
-        read = [states[-(-sixths * (len(states) - 1) // 6)][:, 0] for sixths in (3, 4, 5, 6)]
-        return self._model.layernorm(torch.stack(read, dim=1)).flatten(1).float()
+        return self.network(pixels)
 
 
 def _small() -> Dinov2Config:

@@ -30,10 +30,9 @@ def paper_stage(
     return stage, *generated.examples(name, frames, settings["context"])
 
 
-def dinov2_params() -> Params:
+def dinov2_params(size: int = DINOV2.image_size) -> Params:
     """Random, and drawn by NumPy: JAX is slow to compile so many draws."""
-    rng, size = np.random.default_rng(0), DINOV2.image_size
-    sizes = dict(generated.DINOV2_SMALL)
+    rng, sizes = np.random.default_rng(0), dict(generated.DINOV2_SMALL)
     network = VisionTransformer(read=(sizes.pop("depth") - 1,), **sizes)
     shapes = jax.eval_shape(network.init, jax.random.PRNGKey(0), jnp.zeros((1, size, size, 3)))
 

@@ -9,6 +9,7 @@ from processes import rate
 
 from ours import cases
 from ssst_jax.encoders.runner import Runner
+from ssst_jax.encoders.vit_families import Dinov2Encoder
 from ssst_jax.recipes.paper.config import PaperConfig
 from ssst_jax.runtime.threads import cores
 from ssst_jax.training import mesh
@@ -36,8 +37,9 @@ def steps(name: str, precision: str, width: int, frames: int, seconds: float) ->
     return rate(call, seconds)
 
 
-def features(precision: str, seconds: float) -> float:
+def features(precision: str, image_size: int, seconds: float) -> float:
     """As every command runs DINOv2, less its reading of checkpoints and JPEGs."""
-    runner = Runner(cases.DINOV2, cases.dinov2_params(), precision, decode=lambda frame, _: frame)
-    frames = [*generated.frames(runner.batch, cases.DINOV2.frame_size)] * 8 * cores()
+    encoder, params = Dinov2Encoder(image_size, image_size), cases.dinov2_params(image_size)
+    runner = Runner(encoder, params, precision, decode=lambda frame, _: frame)
+    frames = [*generated.frames(runner.batch, image_size)] * 8 * cores()
     return rate(lambda: len(list(runner.each(frames))), seconds)
