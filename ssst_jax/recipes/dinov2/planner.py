@@ -128,7 +128,7 @@ class Dinov2Planner(Planner):
         if record.steps:
             return tuning.plan(record, self._corpus, encoder, params, precision, fits)
         if record.train:
-            note("The encoder stays frozen: tuning needs labels for two videos, or two groups.")
+            note("The encoder stays frozen: tuning needs labels for two operations.")
         if "branches" in params:
             note("The model's tuned branches are left out.")
         return Plan(encoder, {"encoder": without_branches(params)})
