@@ -12,6 +12,7 @@ from ssst_jax.data.operation import Operation
 from ssst_jax.runtime.files import replacing
 from ssst_jax.runtime.processes import on_lead
 from ssst_jax.runtime.types import Params
+from ssst_jax.store import transfers
 
 _VERSION = 1
 
@@ -49,7 +50,7 @@ class Fits:
     @on_lead
     def remove(self) -> None:
         if self.folder and self.folder.exists():
-            self.folder.rmtree()
+            transfers.delete(self.folder)
 
 
 @on_lead

@@ -57,15 +57,6 @@ def gather(value: T) -> list[T]:
     return [pickle.loads(row) for row in process_allgather(_padded(content, size))]
 
 
-def wait() -> None:
-    """Waits for the other processes while they live, where a collective would time out."""
-    if _count > 1:
-        from jax._src.distributed import global_state  # JAX has no public barrier but a collective.
-
-        assert global_state.client
-        global_state.client.wait_at_barrier(f"ssst_{next(_barriers)}", _LONGEST_WAIT_MS)
-
-
 @contextlib.contextmanager
 def apart() -> Iterator[None]:
     """Each process runs the block as if alone, for however long. All get any one's error."""
@@ -78,7 +69,7 @@ def apart() -> Iterator[None]:
             yield
     except (UserError, OSError) as error:
         failure = explained(error)
-    wait()
+    _wait()
     if any(failures := gather(failure)):
         first = {text: failures.index(text) for text in failures if text}
         named = "\n".join(f"Process {number}: {text}" for text, number in first.items())
@@ -87,7 +78,15 @@ def apart() -> Iterator[None]:
 
 def on_lead(function: Callable[P, T]) -> Callable[P, T]:
     """Makes a function run in the lead process alone. All get its result, or its error."""
+    return _on_lead(function, _wait)
 
+
+def briefly_on_lead(function: Callable[P, T]) -> Callable[P, T]:
+    """The same for a quick call between training steps, which needs no coordinator."""
+    return _on_lead(function, lambda: None)
+
+
+def _on_lead(function: Callable[P, T], wait: Callable[[], None]) -> Callable[P, T]:
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         if _count == 1:
@@ -99,6 +98,7 @@ def on_lead(function: Callable[P, T]) -> Callable[P, T]:
                     outcome = function(*args, **kwargs)
             except (UserError, OSError) as error:
                 outcome = error
+        wait()
         outcome = _broadcast(outcome)
         if isinstance(outcome, Exception):
             raise outcome
@@ -116,6 +116,14 @@ def _alone() -> Iterator[None]:
         yield
     finally:
         connect(*together)
+
+
+def _wait() -> None:
+    """Waits for the other processes while they live, where a collective would time out."""
+    from jax._src.distributed import global_state  # JAX has no public barrier but a collective.
+
+    assert global_state.client
+    global_state.client.wait_at_barrier(f"ssst_{next(_barriers)}", _LONGEST_WAIT_MS)
 
 
 def _broadcast(value: T) -> T:

@@ -10,7 +10,7 @@ from tensorboardX.event_file_writer import EventsWriter
 from tensorboardX.proto.event_pb2 import Event, SessionLog
 
 from ssst_jax.runtime import buckets, files, leases
-from ssst_jax.runtime.processes import is_lead, on_lead
+from ssst_jax.runtime.processes import briefly_on_lead, is_lead, on_lead
 from ssst_jax.store.stage_folder import LogRow, StageFolder
 
 _FLUSH_SECONDS = 5
@@ -39,7 +39,7 @@ class MetricLog:
         self._opened.callback(self._board.close)
         self._event(step + 1, session_log=SessionLog(status=SessionLog.START))  # Hides later steps.
 
-    @on_lead
+    @briefly_on_lead
     def write(self, step: int, metrics: LogRow, flush: bool) -> None:
         self._lines.append(json.dumps({"step": step, **metrics}) + "\n")
         for name, value in metrics.items():

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from etils import epath
 
-from ssst_jax.runtime import leases, locks, processes
+from ssst_jax.runtime import leases, locks
 from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.runtime.files import children, resolved, write_json
 from ssst_jax.runtime.processes import on_lead
@@ -64,7 +64,6 @@ class Workdir:
                 self._check_holds(recipe, comparison)
                 held.enter_context(locks.exclusive(self.path))
 
-            processes.wait()  # Hosts take unequal times to split their own copies of the data.
             claim()
             yield
 
