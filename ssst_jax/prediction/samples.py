@@ -45,7 +45,7 @@ class Samples:
         """`keyframes` overrides the task's sampling."""
         self.recording, self._fps, self._label_fps = recording, task.fps, label_fps
         self._settings = task.preprocessing.with_keyframes(keyframes)
-        self._root, self.keeps = data_root(data_dir), data_dir is not None
+        self._root, self.keeps = data_root(data_dir), bool(data_dir)
         self._sources = SourceCache(self._root, task.fps, label_fps, self._settings, self.keeps)
         self.feature_cache = str(self._root / FEATURE_CACHE)
         self.digest: str | None = None  # Of the frames, once the cache knows them.

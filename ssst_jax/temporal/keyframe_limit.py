@@ -9,7 +9,7 @@ from ssst_jax.runtime.errors import UserError
 from ssst_jax.temporal import gaps, prior
 
 # Of a typical phase, which then has 16 keyframes: as many independent samples as the HMM assumes.
-# docs/video.md has what the lag costs in accuracy.
+# docs/keyframes.md has what the lag costs in accuracy.
 MOST_LAG = 0.03
 
 

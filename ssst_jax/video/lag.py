@@ -25,6 +25,8 @@ class Lag:
         """Takes each frame's time in flicks. A second pass over the same frames adds nothing."""
         if start < self._frame:
             return
+        # A long pause fills the window, and need not do so twice.
+        self._due += max(0, (start - self._due) // self._interval - self._size) * self._interval
         while self._due < start:
             self._window.append(self._frame - self._keyframe)
             self._sum += self._window[-1]
