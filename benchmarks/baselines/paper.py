@@ -14,7 +14,6 @@ from baselines.loop import fit
 from baselines.temporal import Classifier, Sorter
 from ssst_jax.data import samplers
 from ssst_jax.data.corpus import Corpus
-from ssst_jax.recipes.paper import batches
 from ssst_jax.recipes.paper.config import DRIFT, FRAME_SIZE, IMAGE_SIZE
 from ssst_jax.temporal import pca, prior
 from ssst_jax.temporal.moments import Moments
@@ -47,17 +46,17 @@ class Model:
         self._normalizer = pca.fit_normalizer(features, features[0].shape[1])
         videos = [self._normalised(each.reshape(len(each) // 2, 2, -1)) for each in features]
         rows = torch.cat(videos).flatten(0, 1)
-        sorter, pairs = Sorter(settings), batches.over_views(samplers.pair_sampler(corpus))
+        sorter, pairs = Sorter(settings), _over_views(samplers.pair_sampler(corpus))
         fit(sorter, rows, pairs, size, steps["sorter"])
 
         labels, folds = [op.labels for op in corpus.operations], np.arange(len(videos)) % 8
         self._prior = prior.fit(labels, self._emission, DRIFT)
         settings["weight_decay"] *= 32 / len(videos)
         self._classifier = Classifier(settings, self._count, folds.max() + 1, sorter.lstm)
-        windows = batches.with_folds(
-            samplers.window_sampler(corpus, self._window), corpus, folds, []
-        )
-        fit(self._classifier, rows, batches.over_views(windows), size, steps["classifier"])
+        windows = samplers.window_sampler(corpus, self._window)
+        targets = np.column_stack([corpus.labels, folds[corpus.owners]]).astype(np.int32)
+        batches = _over_views(lambda *draw: (ids := windows(*draw)[0], targets[ids[:, -1]]))
+        fit(self._classifier, rows, batches, size, steps["classifier"])
         contrasts = np.linalg.svd(np.ones((1, self._count)))[2][1:].T
         each = (
             Moments.of(self._logits(video[:, 0])[:, 1 + fold] @ contrasts, ids, self._count)
@@ -105,3 +104,13 @@ class Model:
 
     def _encoded(self, chunks: Iterable[torch.Tensor]) -> np.ndarray:
         return torch.cat([self._encoder.features(images) for images in chunks]).cpu().numpy()
+
+
+def _over_views(sampler: samplers.Sampler) -> samplers.Sampler:
+    """Takes each example from one of its two views. The recipe's own would import JAX."""
+
+    def sample(rng: np.random.Generator, size: int) -> tuple[np.ndarray, np.ndarray | None]:
+        indices, targets = sampler(rng, size)
+        return 2 * indices + rng.integers(2, size=size)[:, None], targets
+
+    return sample
