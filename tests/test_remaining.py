@@ -52,6 +52,12 @@ def test_a_repeated_phase_is_told_from_its_other_visits():
     assert left == pytest.approx([115, 85, 55, 25], rel=0.15)
 
 
+def test_a_model_that_is_unsure_and_stuck_does_not_stop_the_clock():
+    model = fitted(np.repeat(CYCLIC, 20))
+    left = model(np.tile([0.4, 0.2, 0.2, 0.2], (240, 1)))[:, 0]
+    assert left[[60, 120]] == pytest.approx([180, 120], rel=0.2)
+
+
 def test_time_runs_on_over_samples_that_were_not_seen():
     labels = np.repeat(LINEAR, 50)
     model, seen = fitted(labels), np.arange(200) < 20

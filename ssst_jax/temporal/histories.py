@@ -28,6 +28,7 @@ class Constants(NamedTuple):
     pace_offset: float = 0.1  # and this to elapsed times.
     spread: float = 0.4  # Of log remaining time between videos, before any is seen.
     spread_weight: float = 2  # As how many videos that counts.
+    confidence_power: float = 2  # A sample's evidence is weighted by its top probability, to this.
 
 
 def fit(operations: Sequence[Operation]) -> Params:

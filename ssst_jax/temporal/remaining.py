@@ -60,7 +60,8 @@ class RemainingTime:
 
         def push(probabilities: np.ndarray, seen: bool) -> np.ndarray:
             nonlocal belief, ends, total
-            now, total = next(samples), total + seen * probabilities
+            weight = seen * probabilities.max() ** self._constants.confidence_power
+            now, total = next(samples), total + weight * probabilities
             if now % self._stride == 0:
                 belief = self._updated(belief, np.asarray(total) / min(now + 1, self._stride))
                 ends, total = now + self._estimate(belief, now), 0.0
