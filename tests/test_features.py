@@ -115,9 +115,12 @@ def test_the_example_joins_the_folds_and_the_report(root, tmp_path, monkeypatch)
         trained_on.append(sum((ids >= 0).any() for ids in labels))
         return lambda rows: np.eye(3)[np.full(len(rows), rows[-1].argmax() % 3)]
 
+    def by_position(*_):
+        return lambda rows: np.eye(3)[3 * np.arange(len(rows)) // len(rows)]
+
     def quicker(methods, **keywords):
         keywords |= {"models": [], "folds": 2, "group_by": "^(.)"}
-        compare(methods=methods | {"peeking": peeking}, **keywords)
+        compare(methods=methods | {"peeking": peeking, "by_position": by_position}, **keywords)
 
     monkeypatch.setattr(ssst_jax, "compare", quicker)
     monkeypatch.setattr(sys, "argv", ["", str(root / "features"), str(tmp_path)])
@@ -127,7 +130,8 @@ def test_the_example_joins_the_folds_and_the_report(root, tmp_path, monkeypatch)
     assert mine["strict"]["accuracy"]["mean"] > 20 + baseline["strict"]["accuracy"]["mean"]
     page = (tmp_path / "report.html").read_text()
     assert "A small causal TCN" in page
-    assert "answers of peeking changed" in page and "answers of my_tcn" not in page
+    assert "answers of peeking changed" in page and "answers of by_position changed" in page
+    assert "answers of my_tcn" not in page
     kept = ssst_jax.score(root / "features", tmp_path / "predictions/my_tcn/labelled_all/seed0")
     assert kept["strict"]["accuracy"]["mean"] == pytest.approx(mine["strict"]["accuracy"]["mean"])
 
@@ -138,6 +142,8 @@ def test_the_example_joins_the_folds_and_the_report(root, tmp_path, monkeypatch)
         ({"methods": {"mine": lambda *_: lambda rows: rows}}, r"mine gave \[60, 8\]"),
         ({"methods": {"mine": lambda *_: lambda rows: rows[:, :3]}}, "softmax"),
         ({"methods": {"../mine": print}}, "plain name"),
+        ({"methods": print}, "functions by name"),
+        ({"seeds": np.int64(1), "folds": 9}, "--folds=9"),
         ({"sorter_steps": "10"}, "type int"),
         ({"label_fps": 0}, "0.001 to 1000"),
         ({"dataset": "cholec"}, "choose one of"),

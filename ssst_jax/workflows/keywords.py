@@ -42,7 +42,7 @@ def check_rates(**rates: float | None) -> None:
 
 def listed(given: str | int | Iterable[Any]) -> list[str]:
     """Names or numbers in a list, or between commas, each once."""
-    items = str(given).split(",") if isinstance(given, str | int) else map(str, given)
+    items = str(given).split(",") if isinstance(given, str | int | np.integer) else map(str, given)
     return list(dict.fromkeys(filter(None, items)))
 
 

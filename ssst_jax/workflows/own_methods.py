@@ -21,6 +21,8 @@ Method = Callable[[list[np.ndarray], list[np.ndarray], Phases, int], Predict]
 
 def described(methods: Mapping[str, Method], taken: Collection[str]) -> dict[str, str]:
     """Each one's line in the report. Its name is also that of its predictions' folder."""
+    if not isinstance(methods, Mapping) or not all(map(callable, methods.values())):
+        raise UserError('methods: give functions by name, as methods={"mine": fit}.')
     for name in methods:
         if name in taken or not re.fullmatch(r"\w[\w .+-]{0,99}", name):
             raise UserError(
@@ -41,18 +43,19 @@ def run(name: str, method: Method, task: Task, split: Split, seed: int) -> tuple
         op: Timeline(task.phases, task.fps, _probabilities(name, predict, _features(op), task))
         for op in split.test
     }
-    changed = _features(first := split.test[0])
-    half = len(changed) // 2
-    changed[half:] = changed[0]
+    # Both what follows the first half and how long it lasts are changed.
+    rows = _features(first := split.test[0])
+    half = len(rows) // 2
+    changed = np.concatenate([rows[:half], rows[:1].repeat(len(rows), axis=0)])
     earlier = _probabilities(name, predict, changed, task)[:half]
-    looks_ahead = not np.allclose(earlier, timelines[first].probabilities[:half], atol=1e-4)
+    looks_ahead = not np.allclose(earlier, timelines[first].probabilities[:half], atol=1e-3)
     return Results(task, timelines), looks_ahead
 
 
 def look_ahead_notice(names: Sequence[str]) -> list[str]:
     return [
-        f"The answers of {name} changed when only later samples did. So all its figures are "
-        "offline ones, even under online: compare them with the others' offline figures."
+        f"The answers of {name} changed when only later samples, and the video's length, did. So "
+        "all its figures are offline ones: compare them with the others' offline figures."
         for name in dict.fromkeys(names)
     ]
 
