@@ -32,6 +32,7 @@ def save(path, **changes):
     [
         {"features": VALUES.astype(np.float16), "seconds": np.arange(40, dtype=np.float16) / 2},
         {"features": np.asfortranarray(VALUES, ">f4")[..., None, None]},
+        {"features": VALUES[None], "labels": IDS[None]},
         {"labels": NAMES, "phases": ...},
         {"labels": NAMES.astype(bytes), "phases": np.array(PHASES, bytes)},
         {"labels": np.where(IDS < 0, np.nan, IDS)[:, None]},
@@ -152,6 +153,15 @@ def test_a_files_labels_are_truth_for_scores(folder):
     always_open = ssst_jax.Timeline(PHASES, 2, np.eye(3)[[0] * 40])
     for sides in ((folder / "a.npz", always_open), (folder, {"a": always_open})):
         assert ssst_jax.score(*sides)["strict"]["accuracy"]["mean"] == pytest.approx(1400 / 38)
+
+
+def test_a_videos_suffix_is_no_part_of_a_name(folder):
+    path = save(folder / "a.mp4.npz")
+    assert [op.name for each in (folder, path) for op in FeatureFolder(each).operations] == [
+        "a"
+    ] * 2
+    (table := folder / "a.mp4_pred.csv").write_text("start,end,phase\n0,20,open\n")
+    assert ssst_jax.score(folder, table)["strict"]["accuracy"]["mean"] == pytest.approx(1400 / 38)
 
 
 def test_a_written_file_keeps_points_groups_and_its_split_in_a_zip(folder):

@@ -100,7 +100,7 @@ class Recognizer:
         With `keyframes`, nothing else is decoded. By default, that is as the model was trained.
         A model that was trained on features takes those, as `predict_features` does.
         """
-        if isinstance(video, np.ndarray) or are_features(video):
+        if isinstance(video, np.ndarray) or not self.record.task.has_frames or are_features(video):
             return self.predict_features(video, offline)
         with self._samples(video, data_dir, keyframes) as samples:
             return _noted(self.predict_samples(samples, offline, force), force)

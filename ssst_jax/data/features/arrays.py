@@ -15,9 +15,11 @@ _DRIFT = 0.002  # Every 30th frame of NTSC video is still 1 fps.
 
 
 def checked_features(where: str, given: np.ndarray) -> np.ndarray:
-    """-> float32 [T, D]. Further axes of length 1, as pooling leaves them, are dropped."""
+    """-> float32 [T, D]. Further axes of length 1, as batches and pooling leave, are dropped."""
     if not np.can_cast(given.dtype, np.longdouble):
         raise UserError(f"{where}: its features are {given.dtype}. Give numbers, such as float32.")
+    if given.squeeze().ndim == 2:
+        given = given.squeeze()
     if not given.ndim or not given.size or sum(size > 1 for size in given.shape[1:]) > 1:
         raise UserError(
             f"{where}: its features have the shape {list(given.shape)}. "

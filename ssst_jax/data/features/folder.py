@@ -18,9 +18,10 @@ from ssst_jax.data.sources.split_folders import split_named, splits_of
 from ssst_jax.labels import naming
 from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import UNLABELLED, Phases, known_phases, name_key
+from ssst_jax.labels.video_names import place_of
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import resolved
-from ssst_jax.runtime.progress import progress
+from ssst_jax.runtime.progress import note, progress
 
 
 def holds_features(path: Path, but: Callable[[SourceFile], bool] = lambda file: False) -> bool:
@@ -34,7 +35,7 @@ def holds_features(path: Path, but: Callable[[SourceFile], bool] = lambda file: 
 def feature_files(path: Path) -> dict[str, SourceFile]:
     """The file at a path, or those in a folder or zip file, by their recordings' names."""
     if path.suffix.lower() == SUFFIX and not path.is_dir():
-        return {plain_name(path.stem): SourceFile.at(path)}
+        return {plain_name(place_of(path.stem).name): SourceFile.at(path)}
     listed = list_files(path) if path.is_dir() or path.suffix.lower() == ".zip" else []
     if not (files := [file for file in listed if file.suffix == SUFFIX]):
         cause = f"it holds no features ({SUFFIX})" if path.exists() else "no such file or folder"
@@ -42,11 +43,13 @@ def feature_files(path: Path) -> dict[str, SourceFile]:
             f"{path}: {cause}. Features are a file per recording, <name>{SUFFIX}, with the arrays "
             "features, seconds and any labels. `ssst features` makes them from video."
         )
-    counts = collections.Counter(file.path.stem.casefold() for file in files)
+    counts = collections.Counter(_place(file).name.casefold() for file in files)
     named: dict[str, SourceFile] = {}
     for file in files:
-        unique = counts[file.path.stem.casefold()] == 1
-        name = plain_name(file.path.stem if unique else "_".join(_place(file).parts))
+        place = _place(file)
+        name = plain_name(
+            "_".join(place.parts) if counts[place.name.casefold()] > 1 else place.name
+        )
         if named.setdefault(name, file) != file:
             raise UserError(f"{named[name]} and {file} would share a name. Rename one.")
     return named
@@ -61,6 +64,8 @@ class FeatureFolder:
         counted = progress("features", "file", iterable=named.values(), delay=2)
         files = list(map(FeatureFile.read, counted))
         labels = list(map(FileLabels.read, files))
+        if not any(own.annotations for own in labels):
+            note(f"No file in {path} has an array named labels. Tables beside them are not read.")
         self.task = _task(files, *_phases(labels, phases), fps)
         note_late_starts(files, self.task.fps)
         places = [_place(file.file) for file in files]
@@ -83,7 +88,8 @@ class FeatureFolder:
 
 
 def _place(file: SourceFile) -> PurePosixPath:
-    return file.path.with_suffix("")
+    """`np.savez("case1.mp4", ...)` writes case1.mp4.npz, which is case1's."""
+    return place_of(str(file.path.with_suffix("")))
 
 
 def _stated_split(file: FeatureFile) -> str:

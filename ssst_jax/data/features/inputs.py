@@ -41,7 +41,7 @@ def are_features(given: object) -> bool:
 def features_for(task: Task, given: Features) -> np.ndarray:
     """From a file, or an array at the model's rate: float32 [T, D], of the model's kind."""
     if isinstance(given, str | os.PathLike):
-        task.check_given(are_features(given), given)
+        task.check_given(are_features(given) or holds_features(Path(given)), given)
         given = SourceFile.at(Path(given).expanduser())
     where = str(given) if isinstance(given, SourceFile) else "The array"
     if task.has_frames and not isinstance(given, SourceFile) and np.ndim(given) > 2:

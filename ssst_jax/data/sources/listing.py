@@ -59,6 +59,8 @@ class SourceFile:
     @classmethod
     def at(cls, path: Path) -> Self:
         """One file that was named, rather than listed."""
+        if path.is_dir():
+            raise UserError(f"{path}: it is a folder. Give one of its files.")
         if not path.is_file():
             raise UserError(f"{path}: no such file. Check the path.")
         status = path.stat()
