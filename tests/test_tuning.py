@@ -39,20 +39,12 @@ def test_a_fold_learns_from_its_own_videos_only_what_no_other_shows():
     ]
 
 
-def test_guessed_labels_are_held_out_with_their_group():
-    sets = folds.training_sets([video([0], "a"), video([0], "b")], [video([0], "a")])
-    assert [[op.labelled for op in own] for own in sets] == [
-        [False, True, False],
-        [True, False, True],
-    ]
-
-
-def test_a_branch_draws_no_held_out_frame_and_no_more_guessed_labels_than_real_ones():
-    labelled, guessed = [video([0, -1, 1] * 9), video([0, 1] * 9)], [video([0, 1] * 20)] * 5
-    kept = _spread(labelled + guessed, 1000)
-    sample = _sampler(folds.training_sets(labelled, guessed)[1], 2, kept)
+def test_a_branch_draws_no_held_out_frame_and_at_most_half_unlabelled_ones():
+    labelled, others = [video([0, -1, 1] * 9), video([0, 1] * 9)], [video([-1] * 40)] * 5
+    kept = _spread([op.labels >= 0 for op in labelled] + [np.ones(40, bool)] * 5, 1000)
+    sample = _sampler(folds.training_sets(labelled)[1], others, kept)
     phases, videos, samples = sample(np.random.default_rng(0), 4000)[1].T
-    assert 1 not in videos
+    assert set(videos) == {0, 2, 3, 4, 5, 6} and set(phases[videos > 1]) == {-1}
     assert np.mean(videos == 0) == pytest.approx(0.5, abs=0.03)
     assert (labelled[0].labels[samples[videos == 0]] == phases[videos == 0]).all()
 
@@ -113,20 +105,15 @@ def test_a_resumed_run_fits_nothing_again(ssst, tuning_flags, tuned, tmp_path, m
         if step == 10:
             raise Stopped("Stopped.")
 
-    def resumed(*fitters):
-        ssst(*flags, "--checkpoint_every=10", fails=True)
-        for module, name in fitters:
-            patch.setattr(module, name, None)
-
+    shutil.copytree(tuned / "encoder", tmp_path / "encoder")
     flags = ["train", *tuning_flags, "--workdir", tmp_path, "--test_videos=c"]
     monkeypatch.setattr(StageFolder, "save", save_and_stop)
-    with monkeypatch.context() as patch:
-        resumed((self_training, "fit"))  # The encoder's model-made labels.
-        resumed()
-    with monkeypatch.context() as patch:
-        patch.setattr(pca, "fit_normalizer", None)
-        resumed((self_training, "fit"), (familiarity, "of_features"))
-        ssst(*flags)
+    ssst(*flags, "--checkpoint_every=10", fails=True)  # In the sorter,
+    monkeypatch.setattr(pca, "fit_normalizer", None)
+    ssst(*flags, "--checkpoint_every=10", fails=True)  # and then in the classifier.
+    monkeypatch.setattr(self_training, "fit", None)
+    monkeypatch.setattr(familiarity, "of_features", None)
+    ssst(*flags)
     assert same(params(tmp_path), params(tuned))
     assert not list(tmp_path.glob("*/fits"))
 

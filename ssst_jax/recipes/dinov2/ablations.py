@@ -37,9 +37,6 @@ ON_FEATURES = {
 # Where the encoder is tuned, some rows need stages of their own.
 TUNED = FROZEN | {
     "no_memory": dataclasses.replace(FROZEN["no_memory"], pretraining=_FROZEN),
-    "no_self_training": dataclasses.replace(
-        FROZEN["no_self_training"], pretraining={stage: f"{stage}_on_labels" for stage in _BOTH}
-    ),
     "no_tuning": Ablation(
         "With a frozen encoder.", _FROZEN, {"trainable": "temporal"}, default=True
     ),

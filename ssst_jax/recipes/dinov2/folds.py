@@ -18,22 +18,16 @@ def folds_of(labelled: Sequence[Operation], most: int) -> list[int]:
     return [number % most for number in groups.indices(labelled)]
 
 
-def training_sets(
-    labelled: Sequence[Operation], guessed: Sequence[Operation] = ()
-) -> list[list[Operation]]:
+def training_sets(labelled: Sequence[Operation]) -> list[list[Operation]]:
     """For each network fold, the videos with the labels that its networks may learn from.
 
     Those are the other folds' labels, and its own for any phase that no other fold shows.
-    Videos with `guessed` labels come last, and are held out with their group.
     """
     folds, sets = folds_of(labelled, NETWORK_FOLDS), []
     for held_out in range(max(folds) + 1):
         others = [op for op, fold in zip(labelled, folds, strict=True) if fold != held_out]
         shown = np.unique(np.concatenate([op.labels for op in others]))
-        own = set(map(groups.key, labelled)) - set(map(groups.key, others))
-        sets.append(
-            [_without(op, shown) if groups.key(op) in own else op for op in (*labelled, *guessed)]
-        )
+        sets.append([op if op in others else _without(op, shown) for op in labelled])
     return sets
 
 

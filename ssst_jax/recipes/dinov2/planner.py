@@ -48,7 +48,7 @@ class Dinov2Planner(Planner):
         if stage == "encoder":
             rates = "encoder_learning_rate", "encoder_ranking"
             return StageSpec(
-                (*_ENCODER_FLAGS, "tuned_blocks", *rates, "self_training"),
+                (*_ENCODER_FLAGS, "tuned_blocks", *rates),
                 examples=min(self._labelled_samples, tuning.MOST_FRAMES)
                 if self._can_hold_out
                 else 0,
