@@ -80,8 +80,9 @@ def relabelled(
 def main(values: flags.FlagValues) -> None:
     config = registry.configure(training_flags.given_settings(values))
     recipe, source = registry.recipe_named(config.recipe), options.data_config(values)
-    name, model = next(iter(recipe.chosen(config, values.models).items()))
     data, given = prepare(source, as_default=False), {}
+    config = Trainer(recipe, data.task, data.operations).settled(config, None)
+    name, model = next(iter(recipe.chosen(config, values.models).items()))
     if values.points:
         pointed = dataclasses.replace(source, labels=values.points, phases=data.task.phases)
         given = {op.name: op.points for op in prepare(pointed, as_default=False).operations}
