@@ -49,7 +49,7 @@ def trained(source, tmp_path_factory):
 def tuning_flags(source, tmp_path_factory):
     """The whole `dinov2` recipe, on a tiny random encoder."""
     encoder = write_dinov2(tmp_path_factory.mktemp("encoder"))
-    sizes = ["--batch_size=8", "--encoder_steps=80", "--sorter_steps=20", "--classifier_steps=40"]
+    sizes = ["--batch_size=8", "--encoder_steps=400", "--sorter_steps=20", "--classifier_steps=40"]
     sizes.append("--encoder_learning_rate=0.01")
     return [f"--source={source}", "--recipe=dinov2", f"--encoder={encoder}", *sizes]
 

@@ -42,7 +42,8 @@ def test_train_ends_with_scores_and_a_self_contained_report(trained):
     )
     page = (trained / "report.html").read_text()
     sources = re.findall(r'(?:src|href)="([^",]*)', page)
-    assert sources == ["data:image/svg+xml;base64"] * len(list(trained.glob("figures/*.svg")))
+    figures = ["data:image/svg+xml;base64"] * len(list(trained.glob("figures/*.svg")))
+    assert sources == ["data:", *figures]  # The first is an empty icon.
     assert (trained / "figures/timeline_01_c.svg").exists()
     assert all(word in page for word in ("strict", "online", "seed=0", "jax "))
 

@@ -69,7 +69,7 @@ def test_groups_shape_folds_cross_fitting_and_intervals(ssst, quick, tmp_path):
 
 
 def test_a_run_does_not_resume_with_other_groups(ssst, dinov2_flags, trained_dinov2, tmp_path):
-    (tmp_path / "groups.csv").write_text("video,group\na,one\nb,one\nc,two\nunlabelled,three")
+    (tmp_path / "groups.csv").write_text("video,group\na,one\nb,two\nc,three\nunlabelled,one")
     flags = [*dinov2_flags, "--workdir", shutil.copytree(trained_dinov2, tmp_path / "w")]
     grouped = ["--test_videos=c", "--group_by", tmp_path / "groups.csv"]
     assert "grouped in another way" in ssst("train", *flags, *grouped, fails=True)

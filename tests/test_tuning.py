@@ -71,8 +71,9 @@ def test_branches_learn_and_the_encoder_stays(tuned, trained_dinov2, source):
     first, second = (branch["blocks"] for branch in encoder["branches"].values())
     assert list(first) == ["block02", "block03"]
     assert not same(first, second)
-    start, *_, end = stage_folder(tuned / "encoder").read_log(80)
-    assert end["loss"] < 0.96 * start["loss"]
+    start, *_, end = stage_folder(tuned / "encoder").read_log(400)
+    assert end["loss"] < 0.85 * start["loss"]
+    assert end["accuracy"] > 60
     metrics = json.loads((tuned / "metrics.json").read_text())
     assert metrics["strict"]["accuracy"]["mean"] > 90
     embeddings = (ssst_jax.load(each).embed(source / "c.mp4") for each in (tuned, trained_dinov2))
@@ -138,4 +139,4 @@ def test_models_share_a_tuned_encoder_and_one_labelled_video_leaves_it_frozen(
     flags = ["--test_videos=c", "--labelled=1,2", "--models=dinov2,no_sorter", "--notcn"]
     ssst("compare", *tuning_flags, *flags, "--workdir", tmp_path)
     found = {path.parent.name: checkpoint(path, "encoder") for path in tmp_path.glob("**/encoder")}
-    assert {name: each.step for name, each in found.items()} == {"labelled_1": 0, "labelled_2": 80}
+    assert {name: each.step for name, each in found.items()} == {"labelled_1": 0, "labelled_2": 400}
