@@ -11,10 +11,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ssst_jax.data.mapped import Lazy
-from ssst_jax.data.operation import Operation
 from ssst_jax.labels.phases import UNLABELLED
-from ssst_jax.recipes.dinov2.folds import HEAD_FOLDS, folds_of
 from ssst_jax.temporal.moments import TRANSFER, Moments
 
 _SHRINKAGE = 6.0  # Divided by the number of labelled videos.
@@ -72,20 +69,6 @@ class Lda:
         self.moments = functools.reduce(Moments.__add__, self._by_fold.values())
         ranks = np.full(rows[0].shape[1] - len(noise), _RANK_NOISE)
         self._penalty = np.diag(np.concatenate([noise, ranks]) * _SHRINKAGE / len(rows))
-
-    @classmethod
-    def of(
-        cls,
-        operations: Sequence[Operation],
-        rows: Sequence[np.ndarray],
-        phase_count: int,
-        noise: np.ndarray,
-    ) -> Self:
-        """For those of the videos that have labels."""
-        chosen = [index for index, operation in enumerate(operations) if operation.labelled]
-        labelled = [operations[index] for index in chosen]
-        own, labels = Lazy(rows.__getitem__, chosen), [op.labels for op in labelled]
-        return cls(own, labels, folds_of(labelled, HEAD_FOLDS), phase_count, noise)
 
     def fit(self, others: Moments) -> Head:
         present, everything = self.moments.counts > 0, self.moments + others

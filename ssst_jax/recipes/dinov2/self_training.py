@@ -31,13 +31,13 @@ def fit(
     for _ in range(rounds if unlabelled else 0):
         workflow, guessed = prior.fit(labels, head.centres, drift), given
         weight = min(1, len(labels) / len(unlabelled))
-        for rows, phases in zip(unlabelled, model_labels(head, workflow, unlabelled), strict=True):
+        for rows, phases in zip(unlabelled, _model_labels(head, workflow, unlabelled), strict=True):
             guessed += Moments.of(rows, phases, len(head.centres)) * weight
         head = lda.fit(guessed)
     return head, prior.fit(labels, head.centres, drift)
 
 
-def model_labels(
+def _model_labels(
     head: Head, workflow: prior.Prior, videos: Sequence[np.ndarray]
 ) -> Iterator[np.ndarray]:
     """Yields the offline phases [T] of each video's rows [T, C]."""

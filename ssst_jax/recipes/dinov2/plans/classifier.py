@@ -105,7 +105,8 @@ def _closed_form(
         return Lazy(lambda each: each[:, : each.shape[1] - logits], videos)
 
     labels = [operation.labels for operation in labelled]
-    lda = Lda.of(labelled, frozen(rows), len(record.task.phases), noise)
+    numbers = folds.folds_of(labelled, folds.HEAD_FOLDS)
+    lda = Lda(frozen(rows), labels, numbers, len(record.task.phases), noise)
     given = _carried_moments(known, record, labelled) or lda.moments * 0
     rounds, drift = record.settings["self_training"], record.settings["drift"]
     head, prior = self_training.fit(lda, given, labels, frozen(unlabelled), rounds, drift)
