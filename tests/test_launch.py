@@ -46,7 +46,7 @@ def test_the_tpu_script_installs_into_a_python_of_its_own(tmp_path):
     _, [[*_, command]] = calls(tmp_path, LAUNCH / "tpu_pod.sh", "install", requirement, **pod)
     status, (_, *steps) = calls(tmp_path, "bash", "-c", command.removeprefix("--command="))
     assert status == 0 and steps == [
-        ["uv", "venv", "--clear", "--python=3.12", "ssst-env"],
+        ["uv", "venv", "--clear", "--python=3.14", "ssst-env"],
         ["uv", "pip", "install", "--python=ssst-env", requirement],
     ]
 
