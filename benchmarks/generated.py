@@ -7,7 +7,7 @@ import numpy as np
 
 from ssst_jax.recipes.paper.config import FRAME_SIZE
 
-Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, Any]]
+type Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, Any]]
 
 PHASE_COUNT, FOLD_COUNT, COMPONENTS = 8, 8, 128
 DINOV2_SMALL = {"size": 384, "depth": 12, "heads": 6, "mlp_size": 1536, "patch_size": 14}

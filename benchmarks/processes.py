@@ -14,8 +14,8 @@ from typing import Any
 from ssst_jax.cli.process import HUGE_PAGES
 from ssst_jax.runtime.threads import cores
 
-Command = Sequence[object]
-Environment = Mapping[str, str]
+type Command = Sequence[object]
+type Environment = Mapping[str, str]
 
 SSST = Path(sys.executable).with_name("ssst")
 _PAGES = {"on": [HUGE_PAGES], "off": [{}], "both": [{}, HUGE_PAGES]}

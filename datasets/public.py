@@ -15,7 +15,7 @@ from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError, some
 
-Files = dict[str, list[SourceFile]]  # By recording.
+type Files = dict[str, list[SourceFile]]  # By recording.
 
 
 class PublicBuilder(PhaseBuilder):

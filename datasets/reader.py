@@ -2,7 +2,7 @@
 
 import functools
 from pathlib import Path
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 import tensorflow_datasets as tfds
@@ -19,7 +19,7 @@ ARRAY_RECORD = tfds.core.FileFormat.ARRAY_RECORD  # TFDS reads it at random, wit
 TFRECORD = tfds.core.FileFormat.TFRECORD
 UNPREPARED = "unprepared"
 
-FileFormat: TypeAlias = str | tfds.core.FileFormat | None
+type FileFormat = str | tfds.core.FileFormat | None
 
 
 def wants_tfrecord(file_format: FileFormat) -> bool:

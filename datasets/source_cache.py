@@ -18,7 +18,7 @@ from ssst_jax.runtime.errors import UserError
 from ssst_jax.video.clock import Clock
 from ssst_jax.video.preprocess import Preprocessing
 
-OnRead = Callable[[int], object]  # Is told the size of what is read.
+type OnRead = Callable[[int], object]  # Is told the size of what is read.
 
 
 @dataclasses.dataclass(frozen=True)

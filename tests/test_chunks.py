@@ -13,13 +13,6 @@ from ssst_jax.temporal import chunks
 LENGTHS = st.integers(1, 3 * chunks.SIZE + 1)
 
 
-@given(st.lists(st.integers()), st.integers(1, 9))
-def test_batches_are_full_but_for_the_last_and_keep_every_item(items, size):
-    batches = list(chunks.batched(items, size))
-    assert [item for batch in batches for item in batch] == items
-    assert all(len(batch) == size for batch in batches[:-1]) and all(batches)
-
-
 @given(LENGTHS)
 @example(chunks.SIZE)
 @example(chunks.SIZE + 1)

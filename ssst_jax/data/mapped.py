@@ -7,13 +7,11 @@ import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ssst_jax.runtime.errors import UserError
-
-T = TypeVar("T")
 
 _RESIDENT_BYTES = 128 << 20  # A larger array is read from its file, so that no page stays mapped.
 
@@ -70,7 +68,7 @@ class MappedArray:
 
 
 @dataclasses.dataclass(frozen=True)
-class Lazy(Sequence[T]):
+class Lazy[T](Sequence[T]):
     """`map(function, items)` as a sequence that keeps no result, for videos too many to hold."""
 
     function: Callable[[Any], T]
@@ -88,4 +86,4 @@ class Lazy(Sequence[T]):
         return map(self.function, self.items)
 
 
-Table = np.ndarray | MappedArray  # Whatever batches are drawn from.
+type Table = np.ndarray | MappedArray  # Whatever batches are drawn from.

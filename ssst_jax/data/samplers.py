@@ -11,7 +11,7 @@ from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.runtime.errors import UserError
 
 # (generator, batch size) -> indices into the corpus [B, ...], and any targets [B, ...].
-Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray | None]]
+type Sampler = Callable[[np.random.Generator, int], tuple[np.ndarray, np.ndarray | None]]
 
 _LATE_STARTS = 0.2  # The share of spliced operations that begin midway.
 _WARP = 0.3  # The standard deviation of the log of a window's speed.

@@ -1,6 +1,7 @@
 """Operations' features under a frozen encoder, so that no training step has to run it."""
 
 import collections
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import cast
 
@@ -16,9 +17,8 @@ from ssst_jax.encoders.repeats import once_each
 from ssst_jax.encoders.runner import VIEWS
 from ssst_jax.runtime import processes
 from ssst_jax.runtime.progress import progress
-from ssst_jax.temporal import chunks
 
-Keys = Mapping[Operation, np.ndarray]  # A random key per frame, for augmented views.
+type Keys = Mapping[Operation, np.ndarray]  # A random key per frame, for augmented views.
 
 
 class FeatureStore:
@@ -50,7 +50,7 @@ def features_of(
     """Yields each operation's rows, from the cache where it has them."""
     total = sum(len(operation.labels) for operation in operations)
     with progress("features", "frame", total=total, delay=1) as bar:
-        for some in chunks.batched(operations, processes.count()):
+        for some in itertools.batched(operations, processes.count()):
             yield from _features(frozen, some, keys or {}, bar)
 
 

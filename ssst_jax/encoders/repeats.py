@@ -3,14 +3,11 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 
-Input = TypeVar("Input", bytes, np.ndarray)
 
-
-def once_each(
+def once_each[Input: (bytes, np.ndarray)](
     encode: Callable[[Iterable[Input]], Iterator[np.ndarray]], inputs: Iterable[Input]
 ) -> Iterator[np.ndarray]:
     """Yields what `encode` does for JPEGs or rows, but gives it only the first of each run."""
@@ -25,11 +22,11 @@ def once_each(
         yield from itertools.repeat(features, counts.popleft())
 
 
-def shared(inputs: Iterable[Input]) -> Iterator[Input]:
+def shared[Input: (bytes, np.ndarray)](inputs: Iterable[Input]) -> Iterator[Input]:
     """The same inputs, with one object for each run, so that holding a long run costs little."""
     return (first for first, count in _runs(inputs) for _ in range(count))
 
 
-def _runs(inputs: Iterable[Input]) -> Iterator[tuple[Input, int]]:
+def _runs[Input: (bytes, np.ndarray)](inputs: Iterable[Input]) -> Iterator[tuple[Input, int]]:
     groups = itertools.groupby(inputs, bytes)
     return ((next(run), 1 + sum(1 for _ in run)) for _, run in groups)

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,13 +16,11 @@ from ssst_jax.runtime.threads import map_ahead
 from ssst_jax.runtime.types import Params
 from ssst_jax.temporal import chunks
 
-Stored = TypeVar("Stored")
-
 VIEWS = 2  # Of an augmented frame: a random crop, and another one mirrored.
 _ACCELERATOR_BATCH, _CPU_LARGER_BATCH = 64, 16
 
 
-class Runner(Generic[Stored]):
+class Runner[Stored]:
     def __init__(
         self,
         encoder: Encoder,
@@ -72,15 +70,15 @@ class Runner(Generic[Stored]):
     ) -> Iterator[np.ndarray]:
         """On every core, `prepare` turns each input into what `encode` takes for one frame."""
 
-        def run(job: tuple[Params, list[Any]]) -> np.ndarray:
+        def run(job: tuple[Params, tuple[Any, ...]]) -> np.ndarray:
             return self._run(encode, job[0], list(itertools.starmap(prepare, job[1])), batch)
 
-        jobs = zip(itertools.cycle(self._copies), chunks.batched(inputs, batch))
+        jobs = zip(itertools.cycle(self._copies), itertools.batched(inputs, batch))
         for features in map_ahead(run, jobs):
             yield from features
 
     def _run(self, encode: Any, params: Params, inputs: list[Any], batch: int) -> np.ndarray:
-        padded = (chunks.padded(list(rows), batch) for rows in zip(*inputs, strict=True))
+        padded = (chunks.padded(rows, batch) for rows in zip(*inputs, strict=True))
         return np.array(encode(self._encoder, self._precision, params, *padded))[: len(inputs)]
 
 

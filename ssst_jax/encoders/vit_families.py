@@ -15,9 +15,9 @@ from ssst_jax.encoders.vit_weights import VitWeights
 from ssst_jax.runtime.progress import note
 from ssst_jax.runtime.types import Params
 
-Channels = tuple[float, ...]
-Config = dict[str, Any]
-Weights = dict[str, np.ndarray]
+type Channels = tuple[float, ...]
+type Config = dict[str, Any]
+type Weights = dict[str, np.ndarray]
 
 # Tuned blocks read a quarter of the patches. Stored models depend on this, as on the network.
 _POOLED_SIDE = 8

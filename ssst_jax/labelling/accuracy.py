@@ -12,7 +12,7 @@ from ssst_jax.labels.phases import UNLABELLED, Phases
 _MOST_FOLDS = 5
 
 # Learns from some operations, and gives each of the others' phases [T], if it can.
-Predict = Callable[[Sequence[Operation], Sequence[Operation]], Sequence[np.ndarray] | None]
+type Predict = Callable[[Sequence[Operation], Sequence[Operation]], Sequence[np.ndarray] | None]
 
 
 def out_of_fold(

@@ -28,7 +28,7 @@ class Mark(NamedTuple):
     accepted: bool = False  # Whether it began as a proposal.
 
 
-Marks = tuple[Mark, ...]  # In order, and never overlapping.
+type Marks = tuple[Mark, ...]  # In order, and never overlapping.
 
 
 def from_json(labels: Any, phases: Sequence[str], seconds: float) -> Marks:

@@ -19,7 +19,7 @@ from ssst_jax.reports.colours import phase_colours
 from ssst_jax.reports.recording import review
 from ssst_jax.runtime import locks
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _WHY = "Drawn at random. In our tests, choosing by the model's doubt taught it no faster."
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ssst_jax.labels.phases import UNLABELLED
 
-Points = Sequence[Sequence[int]]  # Each point's (sample, phase id), in order.
+type Points = Sequence[Sequence[int]]  # Each point's (sample, phase id), in order.
 
 _ROUNDING_SECONDS = 1e-6
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 from ssst_jax.runtime.errors import UserError
 
-Phases = tuple[str, ...]
+type Phases = tuple[str, ...]
 
 UNLABELLED = -1
 MAX_PHASES = 200

@@ -10,7 +10,7 @@ from ssst_jax.labels.intervals import Intervals
 from ssst_jax.labels.phases import Phases
 from ssst_jax.runtime.errors import UserError
 
-Timebase = Callable[[np.ndarray], np.ndarray]  # From a file's numbers to seconds.
+type Timebase = Callable[[np.ndarray], np.ndarray]  # From a file's numbers to seconds.
 
 
 def timebase(

@@ -30,8 +30,8 @@ from ssst_jax.video.preprocess import FramePreparer
 if TYPE_CHECKING:
     from ssst_jax.prediction.samples import Samples
 
-Video = str | os.PathLike[str]
-Folder = str | os.PathLike[str] | None
+type Video = str | os.PathLike[str]
+type Folder = str | os.PathLike[str] | None
 
 
 def load(path: str | os.PathLike[str], precision: str | None = None) -> "Recognizer":

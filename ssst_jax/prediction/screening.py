@@ -14,8 +14,8 @@ from ssst_jax.temporal.familiarity import Limits, Reference, directions
 from ssst_jax.temporal.remaining import RemainingTime
 from ssst_jax.video.appearance import appearance, is_blank
 
-Sample = tuple[np.ndarray, bytes]  # Its features [D], and its prepared frame.
-Screened = Iterable[tuple[np.ndarray, bool]]  # Samples' features, and which are unfamiliar.
+type Sample = tuple[np.ndarray, bytes]  # Its features [D], and its prepared frame.
+type Screened = Iterable[tuple[np.ndarray, bool]]  # Samples' features, and which are unfamiliar.
 
 _FEWEST_FAMILIAR = 0.1  # Of a recording's samples. Fewer cannot carry a forced prediction.
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from ssst_jax.runtime.errors import UserError
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 class Unreachable(UserError, OSError):

@@ -8,7 +8,7 @@ from ssst_jax.runtime.errors import UserError, some
 
 _ROUND_BYTES = 60 << 20  # Sent at once, by all processes together.
 
-_Block = tuple[str, bytes]  # Of the named file. An empty one ends it.
+type _Block = tuple[str, bytes]  # Of the named file. An empty one ends it.
 
 
 def check_same(names: Collection[str]) -> None:

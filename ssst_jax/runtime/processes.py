@@ -10,14 +10,11 @@ import functools
 import itertools
 import pickle
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import numpy as np
 
 from ssst_jax.runtime.errors import UserError, explained
-
-T = TypeVar("T")
-P = ParamSpec("P")
 
 _index, _count = 0, 1  # Among the processes that are running the same code.
 _barriers = itertools.count()
@@ -41,12 +38,12 @@ def is_lead() -> bool:
     return _index == 0
 
 
-def share(items: Sequence[T]) -> Sequence[T]:
+def share[T](items: Sequence[T]) -> Sequence[T]:
     """This process's part of some work."""
     return items[_index::_count]
 
 
-def gather(value: T) -> list[T]:
+def gather[T](value: T) -> list[T]:
     """Every process's value, in every process."""
     if _count == 1:
         return [value]
@@ -76,17 +73,17 @@ def apart() -> Iterator[None]:
         raise UserError(failure if len(set(failures)) == 1 else named)
 
 
-def on_lead(function: Callable[P, T]) -> Callable[P, T]:
+def on_lead[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """Makes a function run in the lead process alone. All get its result, or its error."""
     return _on_lead(function, _wait)
 
 
-def briefly_on_lead(function: Callable[P, T]) -> Callable[P, T]:
+def briefly_on_lead[**P, T](function: Callable[P, T]) -> Callable[P, T]:
     """The same for a quick call between training steps, which needs no coordinator."""
     return _on_lead(function, lambda: None)
 
 
-def _on_lead(function: Callable[P, T], wait: Callable[[], None]) -> Callable[P, T]:
+def _on_lead[**P, T](function: Callable[P, T], wait: Callable[[], None]) -> Callable[P, T]:
     @functools.wraps(function)
     def call(*args: P.args, **kwargs: P.kwargs) -> T:
         if _count == 1:
@@ -126,7 +123,7 @@ def _wait() -> None:
     global_state.client.wait_at_barrier(f"ssst_{next(_barriers)}", _LONGEST_WAIT_MS)
 
 
-def _broadcast(value: T) -> T:
+def _broadcast[T](value: T) -> T:
     from jax.experimental.multihost_utils import broadcast_one_to_all
 
     content = pickle.dumps(value)

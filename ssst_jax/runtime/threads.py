@@ -8,10 +8,7 @@ import queue
 import sys
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 
 def cores() -> int:
@@ -19,7 +16,7 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
-def map_ahead(
+def map_ahead[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int = 0
 ) -> Generator[Result, None, None]:
     """`map` on all cores. Unlike an executor's, it takes in only a few items at a time."""
@@ -33,7 +30,7 @@ def map_ahead(
 
 
 @contextlib.contextmanager
-def read_ahead(items: Generator[Item, None, None], most: int) -> Iterator[Iterator[Item]]:
+def read_ahead[Item](items: Generator[Item, None, None], most: int) -> Iterator[Iterator[Item]]:
     """Starts on `items` at once, and holds `most` of them. An error reaches the reader in turn.
 
     Leaving does not wait for the thread, which may be reading from a silent pipe.

@@ -2,5 +2,5 @@
 
 from typing import Any
 
-Params = dict[str, Any]  # Named subtrees of arrays, such as `encoder` and `lstm`.
-Outputs = dict[str, Any]  # Named arrays with a row per sample, such as `probabilities` [T, K].
+type Params = dict[str, Any]  # Named subtrees of arrays, such as `encoder` and `lstm`.
+type Outputs = dict[str, Any]  # Named arrays with a row per sample, such as `probabilities` [T, K].

@@ -36,7 +36,7 @@ def paired_interval(
     if count < 2:
         return difference, np.nan, np.nan
     margins = np.percentile(differences[1:], [2.5, 97.5]) - difference
-    low, high = (difference + _widening(count) * margins).clip(-100, 100).tolist()
+    low, high = (difference + _widening(int(count)) * margins).clip(-100, 100).tolist()
     return difference, low, high
 
 

@@ -11,7 +11,7 @@ from ssst_jax.runtime.errors import UserError, some
 from ssst_jax.scores.alignment import align, check_one_rate
 from ssst_jax.scores.metrics import Scores, score
 
-Pairs = Mapping[str, tuple[Annotations, Annotations]]  # Each video's truth and prediction.
+type Pairs = Mapping[str, tuple[Annotations, Annotations]]  # Each video's truth and prediction.
 
 
 def score_pairs(

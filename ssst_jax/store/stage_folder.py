@@ -23,7 +23,7 @@ from ssst_jax.store.record import EncoderSource, Record
 
 KEPT = 2  # Checkpoints per stage: the newest, and one to fall back on.
 
-LogRow = dict[str, float]
+type LogRow = dict[str, float]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,24 +1,16 @@
 """Runs over recordings of any length in chunks of one size, so that nothing compiles twice."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import jax
 import numpy as np
 
-Item = TypeVar("Item")
-
 SIZE = 64
 
 
-def batched(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
-    remaining = iter(items)
-    while batch := list(itertools.islice(remaining, size)):
-        yield batch
-
-
-def padded(rows: list[np.ndarray], size: int) -> np.ndarray:
+def padded(rows: tuple[np.ndarray, ...], size: int) -> np.ndarray:
     """[size, ...], with the last row repeated."""
     return np.stack(rows + rows[-1:] * (size - len(rows)))
 
@@ -26,7 +18,7 @@ def padded(rows: list[np.ndarray], size: int) -> np.ndarray:
 def scan(advance: Callable[[Any, Any], tuple[Any, Any]], state: Any, rows: Iterable[Any]) -> Any:
     """Carries `state` through a causal `advance(state, chunk)`. Joins its outputs as [T, ...]."""
     outputs, count = [], 0
-    for chunk in batched(rows, SIZE):
+    for chunk in itertools.batched(rows, SIZE):
         state, output = advance(state, padded(chunk, SIZE))
         outputs.append(jax.tree.map(np.array, output))
         count += len(chunk)

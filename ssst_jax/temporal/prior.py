@@ -46,7 +46,7 @@ def fit(labels: Sequence[np.ndarray], centres: np.ndarray, drift: float) -> Prio
     np.add.at(moves, (phases[following >= 0], following[following >= 0]), 1)
     endings = np.bincount(phases[following != _OPEN], minlength=count)
     unknown = seen & (endings == 0)  # Any other phase may follow these.
-    moves[unknown] = others[unknown] / max(1, seen.sum() - 1)
+    moves[unknown] = others[unknown] / max(1, int(seen.sum()) - 1)
     transitions = moves * (-np.expm1(-1 / durations) / endings.clip(1))[:, None]
     transitions += _UNSEEN_TRANSITION / typical * others
     transitions += np.diag(1 - transitions.sum(axis=1))

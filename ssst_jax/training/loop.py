@@ -53,8 +53,8 @@ def train(
             if following := next(spans, range(0)):  # While the devices work.
                 batches = feed.batches(following)
             metrics, step = mesh.fetch(metrics), span.stop
-            late = not checkpoint_every and time.monotonic() > saved_at + _CHECKPOINT_SECONDS
-            stopping, late = np.any(processes.gather((terminated.is_set(), late)), axis=0)
+            due = not checkpoint_every and time.monotonic() > saved_at + _CHECKPOINT_SECONDS
+            stopping, late = np.any(processes.gather((terminated.is_set(), due)), axis=0)
             saving = stopping or late or step % period == 0 or step == record.steps
             kept = mesh.fetch(state) if saving else None
             if not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves((metrics, kept))):

@@ -13,7 +13,7 @@ import optax
 from ssst_jax.runtime.float32 import full_float32
 from ssst_jax.runtime.types import Params
 
-Metrics = dict[str, jax.Array]
+type Metrics = dict[str, jax.Array]
 
 
 class Batch(NamedTuple):
@@ -106,7 +106,8 @@ class Together(Stage):
         return optax.partition({name: stage.optimizer() for name, stage in self.stages}, owners)
 
     def loss(self, params: Params, batch: Batch, key: jax.Array) -> tuple[jax.Array, Metrics]:
-        total, metrics = jnp.zeros(()), Metrics()
+        total = jnp.zeros(())
+        metrics: Metrics = {}
         for name, stage in self.stages:
             loss, own = stage.loss(params, Batch(batch.inputs[name], batch.targets[name]), key)
             total, metrics = total + loss, metrics | own

@@ -33,7 +33,7 @@ _CONTAINERS = "mov,matroska,avi,asf,flv,mxf,mpeg,mpegts"
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
 # Frames in order, each with the second at which it leaves the screen. The first is shown from 0.
-Displayed = Iterator[tuple[Pixels, Fraction]]
+type Displayed = Iterator[tuple[Pixels, Fraction]]
 
 
 def check_fps(fps: float) -> None:

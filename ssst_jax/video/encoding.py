@@ -13,7 +13,8 @@ _WIDEST = 2560
 # Without B-frames, a frame's duration in the file is its time on screen.
 _X264 = {"preset": "veryfast", "crf": "23", "bf": "0", "g": "50", "colorspace": "smpte170m"}
 
-TimedFrame = tuple[np.ndarray, int, int]  # uint8 [H, W, 3], and the ticks when it comes and goes.
+# uint8 [H, W, 3], and the ticks when it comes and goes.
+type TimedFrame = tuple[np.ndarray, int, int]
 
 
 def write_mp4(path: epath.PathLike, frames: Iterable[TimedFrame], **x264: str) -> None:

@@ -16,7 +16,7 @@ from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.files import located
 from ssst_jax.runtime.limits import FRAME_RATES
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def divided(source: PathLike | None, flags: dict[str, Any]) -> tuple[DataConfig, dict[str, Any]]:

@@ -14,9 +14,9 @@ from ssst_jax.prediction.results import Results
 from ssst_jax.prediction.timeline import Timeline
 from ssst_jax.runtime.errors import UserError
 
-Predict = Callable[[np.ndarray], npt.ArrayLike]  # Features [T, D] -> probabilities [T, K].
+type Predict = Callable[[np.ndarray], npt.ArrayLike]  # Features [T, D] -> probabilities [T, K].
 # Each training video's features [T, D] and labels [T], the K phases and a seed -> a trained model.
-Method = Callable[[list[np.ndarray], list[np.ndarray], Phases, int], Predict]
+type Method = Callable[[list[np.ndarray], list[np.ndarray], Phases, int], Predict]
 
 
 def described(methods: Mapping[str, Method], taken: Collection[str]) -> dict[str, str]:

@@ -32,8 +32,8 @@ from ssst_jax.scores.metrics import Scores
 from ssst_jax.scores.pairs import score_pairs
 from ssst_jax.workflows.keywords import check_rates
 
-One = str | os.PathLike[str] | Timeline | Labels
-Side = One | Mapping[str, One]  # One video's, a folder or zip file, or each video's by name.
+type One = str | os.PathLike[str] | Timeline | Labels
+type Side = One | Mapping[str, One]  # One video's, a folder or zip file, or each video's by name.
 
 
 class _Entry(NamedTuple):

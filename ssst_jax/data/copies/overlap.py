@@ -53,7 +53,7 @@ def _shared_spans(
     matched = similarities.max(axis=0) > _MATCHED
     if runs and _colours_differ(query.colours, samples[matched], colours[matched]):
         return None
-    return [(samples[first], samples[last] + known.stride) for first, last in runs]
+    return [(int(samples[first]), int(samples[last]) + known.stride) for first, last in runs]
 
 
 def _colour_offset(query: Hashes, known: Hashes) -> int:

@@ -15,7 +15,7 @@ from ssst_jax.data.sources.listing import SourceFile
 from ssst_jax.data.sources.recordings import Recording, recordings_at
 from ssst_jax.runtime.errors import UserError
 
-Features = str | os.PathLike[str] | SourceFile | npt.ArrayLike
+type Features = str | os.PathLike[str] | SourceFile | npt.ArrayLike
 
 
 def recordings_for(task: Task, path: Path) -> list[Recording]:

@@ -12,7 +12,7 @@ from ssst_jax.labels.annotations import Annotations
 from ssst_jax.labels.phases import name_key
 from ssst_jax.runtime.errors import UserError
 
-Names = dict[PurePosixPath, str]  # The name of the recording at each path, less its suffix.
+type Names = dict[PurePosixPath, str]  # The name of the recording at each path, less its suffix.
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,7 +12,7 @@ from ssst_jax.runtime.errors import UserError
 
 _VIDEO_HEADING = r"(video|recording|file)[ _]?(name|id)?|name"
 
-Column = list[tuple[str, str]]  # Each (video, value) that is filled in.
+type Column = list[tuple[str, str]]  # Each (video, value) that is filled in.
 
 
 def read(path: Path, names: Sequence[str]) -> tuple[dict[str, str], dict[str, str]]:

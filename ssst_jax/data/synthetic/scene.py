@@ -27,7 +27,7 @@ _INSTRUMENTS = {
     "sucker": ((120, 110), 9, (140, 150, 150), (20, 20, 20)),
 }
 
-Colour = tuple[int, ...]
+type Colour = tuple[int, ...]
 
 
 class Scene:

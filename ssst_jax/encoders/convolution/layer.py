@@ -6,8 +6,6 @@ import jax
 from ssst_jax.encoders.convolution import products
 from ssst_jax.encoders.precision import of_lax
 
-Initializer = jax.nn.initializers.Initializer
-
 
 def down(images: jax.Array, kernel: jax.Array, precision: str) -> jax.Array:
     """Convolves [B, H, W, C] with [4, 4, C, F], giving [B, H/2, W/2, F]."""
@@ -34,7 +32,7 @@ class Resample(nn.Module):
     """A bias-free convolution that halves the image, or doubles it when `up`."""
 
     features: int
-    kernel_init: Initializer
+    kernel_init: jax.nn.initializers.Initializer
     precision: str
     up: bool = False
 

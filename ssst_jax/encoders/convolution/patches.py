@@ -5,8 +5,8 @@ import jax.numpy as jnp
 
 from ssst_jax.encoders.precision import as_bits
 
-Terms = list[jax.Array]
-Shape = tuple[int, ...]  # The small map's B, H and W.
+type Terms = list[jax.Array]
+type Shape = tuple[int, ...]  # The small map's B, H and W.
 
 
 def large_terms(large: jax.Array, precision: str) -> Terms:

@@ -17,8 +17,8 @@ from ssst_jax.encoders.convolution import patches, winograd
 from ssst_jax.encoders.convolution.patches import Shape, Terms
 from ssst_jax.encoders.precision import as_bits, product
 
-Pair = tuple[jax.Array, jax.Array]
-Saved = tuple[Terms, jax.Array]
+type Pair = tuple[jax.Array, jax.Array]
+type Saved = tuple[Terms, jax.Array]
 
 _WINOGRAD_SIZE = 1 << 25  # Below this B H W C F, it costs more to compile than it saves.
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 
 from ssst_jax.encoders.convolution.patches import Shape, Terms
 
-Rule = Callable[..., Sequence[jax.Array]]
+type Rule = Callable[..., Sequence[jax.Array]]
 
 
 def large_terms(large: jax.Array, precision: str) -> Terms:

@@ -9,7 +9,7 @@ from ssst_jax.labels.annotations import Annotations
 
 SUFFIXES = (".anvil",)
 
-Timed = dict[str, tuple[float, float, Element]]  # A track's elements, by their index.
+type Timed = dict[str, tuple[float, float, Element]]  # A track's elements, by their index.
 
 
 def read(file: str, content: bytes) -> list[Annotations]:

@@ -11,7 +11,7 @@ from ssst_jax.labels.annotations import Annotations
 
 SUFFIXES = (".eaf",)
 
-Times = dict[str, tuple[float, float]]  # Each annotation's start and end, by its id.
+type Times = dict[str, tuple[float, float]]  # Each annotation's start and end, by its id.
 
 
 def read(file: str, content: bytes) -> list[Annotations]:

@@ -23,7 +23,7 @@ _RATE_QUESTION = (
     "labeling configuration sets another frameRate."
 )
 
-Span = tuple[float, float, str]
+type Span = tuple[float, float, str]
 
 
 def read(file: str, content: bytes) -> list[Annotations]:

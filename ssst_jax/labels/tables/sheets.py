@@ -16,7 +16,7 @@ from ssst_jax.runtime.errors import UserError
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _NUMBER = re.compile(r"[\d:.,]+")
 
-Rows = Iterator[list[str]]
+type Rows = Iterator[list[str]]
 
 
 def as_text(cell: str) -> str:

@@ -23,7 +23,7 @@ def blend(head: Head, logits: Sequence[np.ndarray], labels: Sequence[np.ndarray]
 
     tuned, weight = moments_of(logits), len(labels) / (len(labels) + _HALFWAY_VIDEOS)
     present = tuned.counts > 0
-    differences = contrasts(present.sum()).T
+    differences = contrasts(int(present.sum())).T
     from_head = head.centres[present].T @ differences
     from_logits = (
         weight * tuned.whitening @ (tuned.means[present] @ tuned.whitening).T @ differences

@@ -15,7 +15,7 @@ from ssst_jax.temporal import chunks, pca
 from ssst_jax.temporal.running_mean import RunningMean
 
 # An operation's normalised features, and their mean so far: [T, views, C] each.
-Video = tuple[np.ndarray, np.ndarray]
+type Video = tuple[np.ndarray, np.ndarray]
 
 _LEAST_DEVIATION = 1e-3
 _SHARES = (0.0, 0.5)  # Of the running mean, that may be taken off in place of all of it,

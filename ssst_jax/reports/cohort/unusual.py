@@ -71,7 +71,7 @@ def _out_of_order(starts: np.ndarray) -> dict[int, tuple[int, int]]:
     others = before + before.T - 1  # [K, K], of a case that has both.
     odd = (_USUAL * others <= before.T) & (others >= _FEWEST_OTHERS) & _is_rare(before, others + 1)
     pairs = {index: np.argwhere(odd & (row[:, None] < row)) for index, row in enumerate(starts)}
-    return {index: tuple(each[0]) for index, each in pairs.items() if len(each)}
+    return {i: (int(each[0, 0]), int(each[0, 1])) for i, each in pairs.items() if len(each)}
 
 
 def _is_rare(count: np.ndarray, cases: np.ndarray | int) -> np.ndarray:

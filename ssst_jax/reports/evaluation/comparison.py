@@ -17,7 +17,7 @@ from ssst_jax.scores.remaining import RemainingErrors
 
 BASELINE = "commonest_phase"
 
-Count = int | None  # Of labelled training videos. None means all.
+type Count = int | None  # Of labelled training videos. None means all.
 
 
 @dataclasses.dataclass(frozen=True)

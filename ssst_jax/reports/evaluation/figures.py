@@ -29,7 +29,7 @@ _STYLE: dict = {
 }
 _WIDTH = 10
 
-Curve = tuple[Sequence[float], Sequence[float]]
+type Curve = tuple[Sequence[float], Sequence[float]]
 
 
 class _Figure(Figure):

@@ -25,7 +25,7 @@ from ssst_jax.store.stage_folder import LogRow, StageFolder
 from ssst_jax.store.workdir import CLASSIFIER
 from ssst_jax.video.preprocess import decode_frame
 
-Logs = Mapping[str, list[LogRow]]  # Rows of metrics, by stage.
+type Logs = Mapping[str, list[LogRow]]  # Rows of metrics, by stage.
 
 _THUMBNAIL_SIZE = 72
 _MOST_TIMELINES = 15  # Each takes about 100 kB. Further videos get small ones.

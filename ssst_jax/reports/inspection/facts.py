@@ -14,7 +14,7 @@ from ssst_jax.store.checkpoint import Checkpoint
 from ssst_jax.store.record import Record
 from ssst_jax.store.workdir import Workdir, checkpoint_at, scores_of
 
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 
 
 def of_one(path: epath.Path) -> Facts:

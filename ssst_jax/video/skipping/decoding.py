@@ -14,7 +14,7 @@ from ssst_jax.video.skipping.planning import Span, Timing
 
 MOST_DECODERS = 8  # One demuxer cannot keep up with more.
 
-Wanted = tuple[av.VideoFrame, Layout, Timing]
+type Wanted = tuple[av.VideoFrame, Layout, Timing]
 
 
 class Decoder:
