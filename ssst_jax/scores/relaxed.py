@@ -53,6 +53,6 @@ def why_not(truths: Sequence[tuple[np.ndarray, float]], order_known: bool) -> st
     if not order_known:
         return "The relaxed protocols need the phases' order: give it with --phases."
     steps = np.concatenate([np.diff(each) for each in sequences])
-    if (steps < 0).sum() > max(1, (steps > 0).sum()):
+    if (steps < 0).sum() > max(1, int((steps > 0).sum())):
         return "No relaxed scores: the phases do not occur in the order in which they are listed."
     return None

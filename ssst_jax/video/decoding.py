@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from pathlib import Path
-from typing import Any
 
 import av
 import numpy as np
@@ -29,8 +28,6 @@ from ssst_jax.video.timestamps import SPLICED, FrameTimer
 MAX_FPS = 120
 # Only containers that hold their own frames: a playlist could point at other files or hosts.
 _CONTAINERS = "mov,matroska,avi,asf,flv,mxf,mpeg,mpegts"
-# PyAV 19 reads tags in any encoding. 18 must be told to.
-ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__[:3] == "18." else {}
 
 # Frames in order, each with the second at which it leaves the screen. The first is shown from 0.
 type Displayed = Iterator[tuple[Pixels, Fraction]]
@@ -226,7 +223,7 @@ class Video:
     @contextlib.contextmanager
     def _open(self, threads: int) -> Iterator[tuple[InputContainer, av.VideoStream]]:
         options = {"format_whitelist": _CONTAINERS}
-        with av.open(f"file:{self.path}", container_options=options, **ANY_TAGS) as container:
+        with av.open(f"file:{self.path}", container_options=options) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise UserError(f"{self.name}: it holds no video that can be decoded.")

@@ -12,7 +12,6 @@ from av.container import InputContainer
 
 from ssst_jax.runtime.errors import UserError
 from ssst_jax.runtime.progress import note
-from ssst_jax.video import decoding
 from ssst_jax.video.damage import Skips
 from ssst_jax.video.display import Display, Layout, Pixels
 from ssst_jax.video.images import MAX_PIXELS
@@ -79,7 +78,7 @@ def _open(source: Path) -> InputContainer:
         url = "pipe:0"
     elif source.is_char_device():
         url, kind = str(source.absolute()), "v4l2"
-    return av.open(url, "r", kind, container_options=_OPTIONS, **decoding.ANY_TAGS)
+    return av.open(url, "r", kind, container_options=_OPTIONS)
 
 
 def _timed(container: InputContainer, name: str) -> Iterator[Frame]:

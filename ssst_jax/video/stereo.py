@@ -143,7 +143,7 @@ def _tint(rgb: np.ndarray, axis: int, side: int) -> float:
     rows, columns = (max(1, length // side) for length in rgb.shape[:2])
     halves = np.array_split(rgb[::rows, ::columns], 2, axis)
     first, second = (half.sum(axis=(0, 1)) / max(1, half.sum()) for half in halves)
-    return abs(first - second).max()
+    return float(abs(first - second).max())
 
 
 def _halves(thumbnail: np.ndarray, axis: int) -> np.ndarray:

@@ -12,7 +12,7 @@ TOGETHER_SECONDS = 0.25
 
 def tick_of(stream: av.VideoStream) -> Fraction:
     """The unit of the stream's timestamps, in seconds."""
-    base = stream.time_base  # PyAV 19 has a rational type of its own.
+    base = stream.time_base  # PyAV has a rational type of its own.
     return Fraction(base.numerator, base.denominator) if base else Fraction(0)
 
 
