@@ -14,6 +14,11 @@ LAPTOP, TABLET = (1366, 650), (820, 1100)
 _CHROMIUM = ["--headless", "--disable-gpu", "--disable-quic", "--disable-component-update"]
 
 
+class Geckodriver(webdriver.FirefoxService):
+    def send_remote_shutdown_command(self):
+        """It has no such command, and Selenium would leave the refusal's socket open."""
+
+
 def start(name, downloads):
     """Skips the test if the browser or its driver is missing."""
     names = ("chromium", "chromedriver") if name == "chromium" else ("firefox-esr", "geckodriver")
@@ -33,7 +38,7 @@ def start(name, downloads):
         {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
     )
     options.set_preference("browser.download.alwaysOpenPanel", False)
-    return webdriver.Firefox(options, webdriver.FirefoxService(driver))
+    return webdriver.Firefox(options, Geckodriver(driver))
 
 
 def eventually(check, describe=str, seconds=120):
