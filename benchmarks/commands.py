@@ -16,7 +16,7 @@ from processes import SSST
 from videos import RATE
 
 from ssst_jax.data.synthetic.download import write_table
-from ssst_jax.labels.phases import M2CAI16
+from ssst_jax.labels.phases import CHOLEC80, M2CAI16
 from ssst_jax.recipes.registry import RECIPES
 
 _MINUTES = 12, 67  # Of m2cai16's shortest and longest videos.
@@ -46,6 +46,10 @@ def rows(options: Options) -> Iterator[table.Row]:
         for run in ("first run", "second run"):
             _, seconds = processes.run((SSST, "prepare", "--source", source, "--data_dir", data))
             yield table.alone(f"`ssst prepare`, {source.name}, {run}", "s", seconds)
+        shutil.rmtree(out, ignore_errors=True)
+        flags = "--pred", source, "--source", source, "--phase", CHOLEC80[-1], "--out", out
+        seconds = processes.run((SSST, "clips", *flags))[1]
+        yield table.alone(f"`ssst clips` of the last seventh, {source.name}", "s", seconds)
     for recipe in RECIPES:
         model = end_to_end.model(options, recipe)
         flags = "--model", model, "--out", out / "results"

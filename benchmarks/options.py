@@ -38,6 +38,7 @@ class Options:
     predict_minutes: float = _flag(40.0, float, "predict, commands: of the long video.")
     keyframes_minutes: float = _flag(40.0, float, "keyframes: of each 1080p video.")
     keyframes_gops: str = _flag("25,100,250", str, "keyframes: frames from one to the next.")
+    study_operations: str = _flag("5,200", str, "study, labelling: how many, in each case.")
     scored_videos: int = _flag(40, int, "commands: for `ssst score`.")
     repeats: int = _flag(3, int, "predict, commands: runs behind each median.")
     paper_hours: float = _flag(10.0, float, "stream: of samples, for the paper's recipe.")

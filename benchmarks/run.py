@@ -23,7 +23,7 @@ from options import Options
 
 SECTIONS = (
     *("decoding", "agreement", "training", "features"),
-    *("end_to_end", "predict", "keyframes", "commands", "stream"),
+    *("end_to_end", "predict", "keyframes", "commands", "stream", "study", "labelling"),
 )
 _BUSY = 0.1  # Of a core. With a core taken, PyTorch's spinning threads slow it a hundredfold.
 

@@ -19,7 +19,7 @@ SAMPLES, SIZE = 2400, 1536
 STEPS = "--sorter_steps=500", "--classifier_steps=50"
 
 
-def write_operation(path: Path, number: int, means: np.ndarray, noise: np.ndarray) -> None:
+def _write_operation(path: Path, number: int, means: np.ndarray, noise: np.ndarray) -> None:
     rng = np.random.default_rng(number)
     edges = np.cumsum(rng.dirichlet(np.full(len(means), 4)))[:-1] * SAMPLES
     ids = np.searchsorted(edges, np.arange(SAMPLES))
@@ -29,13 +29,18 @@ def write_operation(path: Path, number: int, means: np.ndarray, noise: np.ndarra
     np.savez(path, features=np.float16(features), seconds=seconds, labels=labels, phases=M2CAI16)
 
 
-def main(scratch: Path) -> None:
-    rng, folder = np.random.default_rng(0), scratch / "features"
+def write_operations(folder: Path, numbers: range) -> None:
+    rng = np.random.default_rng(0)
     means, noise = (rng.standard_normal((n, SIZE), np.float32) for n in (len(M2CAI16), 20_000))
-    folder.mkdir(parents=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        _write_operation(folder / f"operation{number:04}.npz", number, 0.1 * means, noise)
+
+
+def main(scratch: Path) -> None:
+    folder = scratch / "features"
     for first, count in ((0, 100), (100, 1000)):
-        for number in range(first, count):
-            write_operation(folder / f"operation{number:04}.npz", number, 0.1 * means, noise)
+        write_operations(folder, range(first, count))
         flags = f"--features={folder}", f"--workdir={scratch / f'run_{count}'}", "--all_videos"
         print(f"{count} operations: {measure('train', *flags, *STEPS)}", flush=True)
 

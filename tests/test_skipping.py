@@ -114,6 +114,20 @@ def test_the_same_samples_come_from_fewer_frames(tmp_path, monkeypatch, work, na
     assert work(path) < share * FRAMES
 
 
+@pytest.mark.parametrize("name", SKIPPED)
+@pytest.mark.parametrize("start", [Fraction(0), Fraction(14, 13)])
+def test_a_late_first_sample_leaves_out_only_earlier_frames(tmp_path, name, start):
+    path, first = footage(tmp_path / name, **SKIPPED[name][1]), 4
+
+    def frames(displayed):
+        return [(pixels().tobytes(), until) for pixels, until in displayed]
+
+    whole = frames(Video(path, name).displayed())
+    expected = [frame for frame in whole if start + frame[1] > first]
+    assert 1 < len(expected) < len(whole)
+    assert frames(Video(path, name, first_sample=first).displayed(10_000, start)) == expected
+
+
 @pytest.mark.parametrize("name", DECODED_WHOLE)
 def test_other_kinds_are_decoded_whole(tmp_path, work, name):
     path = footage(tmp_path / name, 60, **DECODED_WHOLE[name])

@@ -85,6 +85,7 @@ class Video:
     on_read: Callable[[int], object] = lambda size: None  # Told the size of each packet.
     limit: length.LengthLimit | None = None  # That of the whole recording, if this is a part.
     lag: Lag | None = None  # If it is given, each keyframe stays on display until the next.
+    first_sample: int = 0  # The second, on the sampling clock, before which none is needed.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
     # When each frame comes on display, in flicks.
@@ -140,7 +141,8 @@ class Video:
             new_context = functools.partial(self._new_context, files)
             container, stream = files.enter_context(self._open(self.threads))
             packets, threads = self._packets(container, stream), self.threads or cores()
-            spans = skipping.plan(stream, packets, interval, start, self.starts.append)
+            first = max(Fraction(0), self.first_sample - start)
+            spans = skipping.plan(stream, packets, interval, start, self.starts.append, first)
             frames = skipping.decode(spans, stream.codec_context, new_context, threads)
             display = Display(stream, self.name)
             with contextlib.closing(frames):

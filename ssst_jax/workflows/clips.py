@@ -23,6 +23,8 @@ from ssst_jax.runtime.progress import note, progress
 from ssst_jax.video.encoding import write_mp4
 from ssst_jax.workflows.score import by_subject
 
+_EVERY_FRAME = 10_000  # Samples per second. Asking by samples lets the decoder skip to the first.
+
 
 def clips(
     pred: Path, source: Path, phase: str, out: Path, label_fps: float | None = None
@@ -74,7 +76,8 @@ def _cut(
     times = (f"{clock(a)} to {'the end' if b == OPEN else clock(b)}" for a, b in stretches)
     note(f"{recording.name}: {some(times)}.")
     with tempfile.TemporaryDirectory() as scratch, folder.replacing(name) as unfinished:
-        displayed = Player(recording, label_fps, Path(scratch)).displayed()
+        player = Player(recording, label_fps, Path(scratch), first_sample=int(stretches[0][0]))
+        displayed = player.displayed(_EVERY_FRAME)
         with progress(recording.name, "frame", iterable=displayed, delay=1) as counted:
             frames = clip.frames(iter(counted), stretches)
             if not (first := next(frames, None)):

@@ -36,6 +36,7 @@ class Player:
     scratch: Path  # Where parts are unpacked from a zip file.
     threads: int = 0  # 0 means every core.
     on_read: Callable[[int], object] = lambda size: None  # Told the size of what is read.
+    first_sample: int = 0  # The second before which no sample is needed.
     seconds: Fraction = Fraction(0)
     frame_count: int = 0
     lag: Lag | None = None  # While only keyframes are shown.
@@ -70,7 +71,9 @@ class Player:
         limit = whole if len(files) > 1 else None
         for file in files:
             with file.on_disk(self.scratch) as path:
-                part = decoding.Video(path, str(file), self.threads, self.on_read, limit, self.lag)
+                part = decoding.Video(
+                    path, str(file), self.threads, self.on_read, limit, self.lag, self.first_sample
+                )
                 for pixels, until in part.displayed(fps, self.seconds):
                     yield pixels, self.seconds + until
             self._starts.append(flicks(self.seconds) + np.asarray(part.starts))

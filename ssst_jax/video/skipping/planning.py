@@ -46,11 +46,13 @@ def plan(
     interval: Fraction,
     start: Fraction,
     on_frame: Callable[[int], object],
+    first: Fraction = Fraction(0),
 ) -> Iterator[Span]:
     """The work that gives the last frame, and those on display at each multiple of `interval`.
 
     `start` is the sampling clock's reading where the file begins. `on_frame` is told when each
-    frame comes on display, in flicks, whether it is decoded or not.
+    frame comes on display, in flicks, whether it is decoded or not. No sample is wanted before
+    the second `first` of the file.
     """
     tick, kind = tick_of(stream), stream.container.format.name.split(",")[0]
     if not tick or kind not in _CONTAINERS:
@@ -58,7 +60,8 @@ def plan(
     origin: int | None = None
     number = due = 0  # `due` is the next sample's time as a pts, rounded down.
     was_steady = True
-    groups = _groups(_pictures(stream, packets), math.ceil(interval / tick))
+    sampled_from = (stream.start_time or 0) + first // tick if first else -math.inf
+    groups = _groups(_pictures(stream, packets), math.ceil(interval / tick), sampled_from)
     for group, following in itertools.pairwise(itertools.chain(groups, [[]])):
         steady = _has_no_pause(group, following) and bool(following)
         shown, after = _visible(group), _visible(following)[:1]
@@ -68,7 +71,7 @@ def plan(
         for picture, successor in itertools.zip_longest(shown, (shown + after)[1:]):
             if origin is None:
                 origin = clock_origin(stream, picture.pts)
-                due = origin + -start % interval // tick
+                due = origin + (first + -(start + first) % interval) // tick
             number += 1
             on_frame((picture.pts - origin) * tick.numerator * FLICKS // tick.denominator)
             if successor is None or due < successor.pts:
@@ -107,14 +110,16 @@ def _checked(packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
         yield packet
 
 
-def _groups(pictures: Iterable[Picture], sample_ticks: int) -> Iterator[list[Picture]]:
+def _groups(
+    pictures: Iterable[Picture], sample_ticks: int, sampled_from: float
+) -> Iterator[list[Picture]]:
     """Each span's pictures. A span starts with a picture that is shown after all earlier ones."""
     group: list[Picture] = []
     latest = 0
     for picture in pictures:
         if group and picture.pts > latest:
             frames, samples = _USUAL_SPAN if picture.idr else _LONGEST_SPAN
-            sampled = min(len(group), (latest - group[0].pts) // sample_ticks)
+            sampled = min(len(group), (latest - max(group[0].pts, sampled_from)) // sample_ticks)
             if len(group) >= frames or sampled >= samples:
                 yield group
                 group = []
