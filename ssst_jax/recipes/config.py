@@ -43,7 +43,7 @@ class TrainConfig:
             least, most = field.metadata["range"]
             kind: Any = field.type
             if not isinstance(value, kind | int if issubclass(float, kind) else kind):
-                wanted = getattr(kind, "__name__", kind)
+                wanted = kind.__name__ if isinstance(kind, type) else kind
                 raise UserError(f"{field.name}={value!r}: give a value of the type {wanted}.")
             if choices and value not in (*choices, field.default):
                 raise UserError(f"--{field.name}={value}: choose one of {', '.join(choices)}.")
