@@ -190,7 +190,7 @@ def test_a_model_keeps_to_its_sampling_and_its_limit(
 
     predict = "predict", f"--model={work}", f"--out={tmp_path / 'out'}"
     ssst(*predict, folder / "b.mp4")
-    assert encoded[120:] == encoded[60:120]
+    assert sorted(encoded[120:]) == sorted(encoded[60:120])  # Threads take them in any order.
     kept, made = (
         place / "b_probabilities.csv" for place in (work / "predictions", tmp_path / "out")
     )
