@@ -17,7 +17,7 @@ import processes
 import table
 import videos
 from etils import epath
-from options import PRECISIONS, Options
+from options import Options
 
 from ssst_jax.data.sources.listing import VIDEO_SUFFIXES
 from ssst_jax.labels.phases import CHOLEC80
@@ -34,7 +34,7 @@ _AS_THE_BASELINE = {"trainable": "temporal", "tcn": False}  # It has neither tun
 def rows(options: Options) -> Iterator[table.Row]:
     files = _files(options)
     data = Path(options.source).name if options.source else f"{options.training_minutes:g} min each"
-    for recipe, precision in itertools.product(RECIPES, PRECISIONS):
+    for recipe, precision in itertools.product(RECIPES, machine.precisions(options.device)):
         workdir = _workdir(options, recipe, precision)
         ours = _train(options, files, recipe, precision, workdir)
         accuracy, theirs = _baseline(options, files, precision, workdir)

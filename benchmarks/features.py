@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import machine
 import processes
 import table
-from options import PRECISIONS, Options
+from options import Options
 
 _OWN_SIZE, _SMALLER_SIZES = 224, (168, 140)
 _TARGET, _SMALLER_TARGET = 1, 2
@@ -20,7 +20,7 @@ def rows(options: Options) -> Iterator[table.Row]:
             continue
         peers = ["transformers", "torch.compile", *["OpenVINO"] * (device == "cpu")]
         fastest = machine.jax_on(device)["precision"]
-        for precision in PRECISIONS[: 1 + PRECISIONS.index(fastest)]:
+        for precision in machine.precisions(device):
             for peer in peers:
                 yield _row(options, device, (precision, _OWN_SIZE), (peer, precision), _TARGET)
         if device == "cpu":

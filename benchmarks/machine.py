@@ -29,6 +29,11 @@ def has(device: str) -> bool:
     return device == "cpu" or jax_on("gpu")["platform"] == "gpu"
 
 
+def precisions(device: str) -> list[str]:
+    """Those that it has instructions for, with the fastest last."""
+    return list(dict.fromkeys(["float32", jax_on(device)["precision"]]))
+
+
 @functools.cache
 def jax_on(device: str) -> dict[str, Any]:
     """JAX's `platform` and `kind` of device, and the `precision` that it takes by default."""

@@ -48,7 +48,7 @@ def main(workdir: epath.Path) -> None:
             rows = np.array(list(map(decoder.inputs, own, operation.jpegs())))
             for index, (kind, kept) in enumerate(edits(operation.labels)):
                 for offline in (False, True):
-                    said = decoder.predict(rows[kept], offline)["probabilities"].argmax(axis=1)
+                    said = decoder.modes(rows[kept], offline)[-1]["probabilities"].argmax(axis=1)
                     labelling = Labelling(operation.labels[kept], said, data.task.fps)
                     videos[kind, offline][f"{folder} {operation.name} {index}"] = labelling
     for (kind, offline), labellings in videos.items():

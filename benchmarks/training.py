@@ -22,6 +22,9 @@ def rows(options: Options) -> Iterator[table.Row]:
             if not machine.has(device):
                 yield table.unmeasured(work, "no GPU", target)
                 continue
+            if case[1] not in machine.precisions(device):
+                yield table.unmeasured(work, f"this {device.upper()} has no {case[1]}", target)
+                continue
             ours = _ours(options, device, case)
             arguments = _arguments(options, case) | {"compiled": mode == "compiled"}
             runs = processes.baselines(
