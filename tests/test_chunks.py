@@ -47,12 +47,12 @@ def test_chunks_give_what_one_sample_at_a_time_does(predictor_and_features, leng
     features = features[np.random.default_rng(length).integers(len(features), size=length)]
     push = predictor.stream()
     singly = np.array([push(row)["probabilities"] for row in features])
-    assert predictor.predict(features, False)["probabilities"] == pytest.approx(singly, abs=1e-4)
+    assert predictor.modes(features, False)[-1]["probabilities"] == pytest.approx(singly, abs=1e-4)
 
 
 @pytest.mark.parametrize("offline", [False, True])
 def test_the_chunk_size_changes_no_prediction(predictor_and_features, monkeypatch, offline):
     predictor, features = predictor_and_features
-    usual = predictor.predict(features, offline)["probabilities"]
+    usual = predictor.modes(features, offline)[-1]["probabilities"]
     monkeypatch.setattr(chunks, "SIZE", 1)
-    assert predictor.predict(features, offline)["probabilities"] == pytest.approx(usual, abs=1e-4)
+    assert predictor.modes(features, offline)[-1]["probabilities"] == pytest.approx(usual, abs=1e-4)

@@ -94,6 +94,8 @@ def test_each_mistake_says_what_is_needed(ssst, root, workdir, source, tmp_path)
     }.items():
         assert message in ssst(*command, fails=True)
     model = ssst_jax.load(workdir)
+    with pytest.raises(ssst_jax.UserError, match="rows differ in length"):
+        model.predict([[0.0, 1.0], [0.0]])
     for call in (model.stream, lambda: model.predict_frames([]), lambda: model.embed("a.mp4")):
         with pytest.raises(ssst_jax.UserError, match="cannot read video"):
             call()

@@ -53,7 +53,7 @@ def test_a_stream_is_blind_to_a_constant_look(trained):
     record = dataclasses.replace(saved.record, settings=saved.record.settings | {"prior": False})
     mean, decoder = params["normalizer"]["mean"], predictor.build(record, params)
     features = mean * np.random.default_rng(0).normal(1, 0.3, (70, len(mean))).astype("f")
-    plain, push = decoder.predict(features, offline=False)["probabilities"], decoder.stream()
+    plain, push = decoder.modes(features, offline=False)[-1]["probabilities"], decoder.stream()
     shifted = [push(row + 0.3 * mean)["probabilities"] for row in features]
     assert np.ptp(plain, axis=0).max() > 0.01
     assert np.array(shifted) == pytest.approx(plain, abs=1e-3)
@@ -101,7 +101,7 @@ def test_probabilities_on_new_videos_are_calibrated(trained, prior):
     videos = [cross_fitting.Video(logits(), LABELS, index % 4) for index in range(40)]
     decoder = predictor.over_logits(record, cross_fitting.fit(record, videos, [], 0.15))
     for offline in (False, True):
-        found = np.array([decoder.predict(logits(), offline)["probabilities"] for _ in range(60)])
+        found = np.array([decoder.modes(logits(), offline)[-1]["probabilities"] for _ in range(60)])
         accuracy = np.mean(found.argmax(axis=2) == LABELS)
         assert found.max(axis=2).mean() == pytest.approx(accuracy, abs=0.05)
 

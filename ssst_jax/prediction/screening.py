@@ -1,15 +1,12 @@
 """Keeps unfamiliar samples from a recipe's predictor, and holds its last answer over them."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ssst_jax.data.mapped import MappedArray
 from ssst_jax.recipes.registry import recipe_named
 from ssst_jax.runtime.types import Outputs, Params
 from ssst_jax.store.record import Record
-from ssst_jax.temporal import chunks
 from ssst_jax.temporal.familiarity import Limits, Reference, directions
 from ssst_jax.temporal.remaining import RemainingTime
 from ssst_jax.video.appearance import appearance, is_blank
@@ -62,8 +59,7 @@ class ScreenedPredictor:
                 if whole or not unfamiliar:
                     yield features
 
-        passes = _twice(used()) if offline else [used()]
-        modes = [self._predictor.predict(rows, bool(n)) for n, rows in enumerate(passes)]
+        modes = self._predictor.modes(used(), offline)
         unfamiliar = np.array(marks, bool)
         if self.screens and not whole:
             latest = np.cumsum(~unfamiliar) - 1
@@ -117,12 +113,3 @@ class ScreenedPredictor:
             return judge(reference.distances(vector[None])[0])
 
         return is_unfamiliar
-
-
-def _twice(rows: Iterator[np.ndarray]) -> list[Iterator[np.ndarray]]:
-    """Two passes over the rows, which wait in a file so that memory does not grow."""
-    if (first := next(rows, None)) is None:
-        return [rows, rows]
-    stored = MappedArray(row[None] for row in itertools.chain([first], rows))
-    blocks = np.array_split(np.arange(len(stored)), 1 + len(stored) // chunks.SIZE)
-    return [(row for block in blocks for row in stored[block]) for _ in range(2)]

@@ -22,8 +22,8 @@ class Predictor(Protocol):
     def inputs(self, features: "np.ndarray", jpeg: bytes) -> "np.ndarray":
         """A sample's features as the other methods take them, with whatever its frame adds."""
 
-    def predict(self, features: Iterable["np.ndarray"], offline: bool) -> Outputs:
-        """Features, each [D] -> outputs [T, ...]."""
+    def modes(self, features: Iterable["np.ndarray"], offline: bool) -> list[Outputs]:
+        """Features, each [D] -> the online outputs [T, ...], and then any offline ones."""
 
     def stream(self) -> Callable[["np.ndarray"], Outputs]:
         """A call that takes each sample's features [D] in turn, and gives its online outputs."""

@@ -74,14 +74,16 @@ class Decoder:
     def inputs(self, features: np.ndarray, jpeg: bytes) -> np.ndarray:
         return features
 
-    def predict(self, features: Iterable[np.ndarray], offline: bool) -> Outputs:
-        """A recording's features, each [D] -> outputs [T, ...]."""
+    def modes(self, features: Iterable[np.ndarray], offline: bool) -> list[Outputs]:
+        """A recording's features, each [D] -> online outputs [T, ...], and any offline ones."""
         remaining = iter(features)
         if (first := next(remaining, None)) is None:
-            return {"probabilities": np.zeros((0, len(self._params["prior"]["start"])), np.float32)}
+            empty = np.zeros((0, len(self._possible)), np.float32)
+            return [{"probabilities": empty}] * (1 + offline)
         state = _initial_state(self._model, self._params)
         outputs, filtered = chunks.scan(self._advance, state, itertools.chain([first], remaining))
-        return self._offline(outputs, filtered) if offline else self._online(outputs, filtered)
+        modes = (self._online, self._offline)[: 1 + offline]
+        return [mode(dict(outputs), filtered) for mode in modes]
 
     def stream(self) -> Callable[[np.ndarray], Outputs]:
         """A call that takes each of a recording's features [D], and gives that sample's outputs."""

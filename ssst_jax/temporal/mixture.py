@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy import optimize, special
 
 from ssst_jax.labels.phases import UNLABELLED
 from ssst_jax.scores.segments import edit_score
@@ -88,6 +87,8 @@ class Mixture(NamedTuple):
 
 def _likeliest_weights(videos: Sequence[np.ndarray], labels: Sequence[np.ndarray]) -> np.ndarray:
     """Videos count equally."""
+    from scipy import optimize, special  # Slow to import, and prediction fits nothing.
+
     truth = np.concatenate(labels)
     known = truth != UNLABELLED
     counts = np.concatenate([np.full(len(ids), (ids != UNLABELLED).sum()) for ids in labels])

@@ -43,13 +43,18 @@ def features_for(task: Task, given: Features) -> np.ndarray:
     if isinstance(given, str | os.PathLike):
         task.check_given(are_features(given) or holds_features(Path(given)), given)
         given = SourceFile.at(Path(given).expanduser())
+    if not isinstance(given, SourceFile):
+        try:
+            given = np.asarray(given)
+        except ValueError:
+            raise UserError("The array's rows differ in length. Give [samples, values].") from None
     where = str(given) if isinstance(given, SourceFile) else "The array"
-    if task.has_frames and not isinstance(given, SourceFile) and np.ndim(given) > 2:
+    if task.has_frames and not isinstance(given, SourceFile) and given.ndim > 2:
         raise UserError("predict takes a video's path. Give frames to predict_frames.")
     task.check_given(features=True, where=where)
     assert isinstance(task, FeatureTask)
     if not isinstance(given, SourceFile):
-        features = arrays.checked_features(where, np.asarray(given))
+        features = arrays.checked_features(where, given)
         task.check_features(where, features.shape[1])
         return features
     file = FeatureFile.read(given)

@@ -127,8 +127,11 @@ class _Mixed(Predictor):
             return features
         return np.concatenate([motion.thumbnail(jpeg), features])
 
-    def predict(self, features: Iterable[np.ndarray], offline: bool) -> Outputs:
-        outputs = self._decoder.predict(features, offline)
+    def modes(self, features: Iterable[np.ndarray], offline: bool) -> list[Outputs]:
+        modes = self._decoder.modes(features, offline)
+        return [self._mixed(outputs, bool(index)) for index, outputs in enumerate(modes)]
+
+    def _mixed(self, outputs: Outputs, offline: bool) -> Outputs:
         if "tcn" not in outputs:  # There was no sample.
             return outputs
         (found, hidden), mode = outputs.pop("tcn"), "offline" if offline else "online"

@@ -86,11 +86,10 @@ def fit(record: Record, videos: Sequence[Video], exclusive: list[int], drift: fl
         shown = np.isin(np.arange(count), np.concatenate([[], *(v.labels for v in others)]))
         teaching = others if shown.sum() > max(1, possible.sum() / 2) else videos
         decoders[fold] = predictor.over_logits(record, _hmm(teaching, possible, drift))
+    both = [decoders[video.fold].modes(video.logits, offline=True) for video in videos]
     found = {
-        mode: [
-            decoders[v.fold].predict(v.logits, mode == "offline")["probabilities"] for v in videos
-        ]
-        for mode in ("online", "offline")
+        mode: [each[index]["probabilities"] for each in both]
+        for index, mode in enumerate(("online", "offline"))
     }
     calibration = {
         m: Calibration.fit(each, labels, possible)._asdict() for m, each in found.items()

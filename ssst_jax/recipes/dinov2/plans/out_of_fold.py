@@ -74,8 +74,7 @@ class OutOfFold:
         for index in range(len(self.labelled))[chosen]:
             emissions, fold = self.emissions[index], numbers[index]
             causal, whole = (
-                [decoder.predict(emissions, mode)["probabilities"][:, None]]
-                for mode in (False, True)
+                [mode["probabilities"][:, None]] for mode in decoder.modes(emissions, offline=True)
             )
             if self.tcn_inputs:
                 own = jax.tree.map(operator.itemgetter(slice(fold, fold + 1)), params["tcn"])
