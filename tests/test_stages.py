@@ -32,13 +32,13 @@ def trainer():
 
 @pytest.fixture(scope="module")
 def gan(trainer, tmp_path_factory):
-    config = dataclasses.replace(CONFIG, gan_steps=300, gan_learning_rate=3e-3, gan_jitter=0.0)
+    config = dataclasses.replace(CONFIG, gan_steps=300, gan_learning_rate=1e-3, gan_jitter=0.0)
     return trainer.run("gan", config, stage_folder(tmp_path_factory.mktemp("gan")))
 
 
 @pytest.fixture(scope="module")
 def sorter(trainer, gan, tmp_path_factory):
-    config = dataclasses.replace(CONFIG, sorter_steps=600, sorter_learning_rate=3e-3)
+    config = dataclasses.replace(CONFIG, sorter_steps=1500, sorter_learning_rate=3e-3)
     return trainer.run("sorter", config, stage_folder(tmp_path_factory.mktemp("sorter")), gan)
 
 
