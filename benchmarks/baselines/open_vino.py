@@ -26,7 +26,8 @@ def features(device: str, precision: str, seconds: float) -> float | None:
     with torch.no_grad():
         if precision == "int8":
             _quantise(network, torch.from_numpy(frame))
-        model = openvino.convert_model(network, example_input=frame, input=[frame.shape])
+        exported = torch.export.export(network, (torch.from_numpy(frame),))
+        model = openvino.convert_model(exported, input=[frame.shape])
     settings = {"PERFORMANCE_HINT": "THROUGHPUT"}
     if precision != "int8":  # Between int8 products, it takes the fastest that it has.
         settings["INFERENCE_PRECISION_HINT"] = "f32" if precision == "float32" else "bf16"
