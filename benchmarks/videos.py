@@ -41,6 +41,6 @@ def make(
 def _cached(path: Path, *arguments: object) -> Path:
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        ffmpeg(*arguments, unfinished := path.with_stem("unfinished"))
+        ffmpeg(*arguments, unfinished := path.with_stem(f"unfinished_{path.stem}"))
         unfinished.replace(path)
     return path

@@ -5,6 +5,8 @@ import torch
 from generated import DINOV2_SMALL
 from transformers import Dinov2Config, Dinov2Model
 
+from ssst_jax.encoders.hub import REVISIONS
+
 IMAGE_SIZE = 224
 
 
@@ -32,7 +34,10 @@ class Encoder:
         """With no `name`, it is DINOv2-small with random weights."""
         if name:
             model = Dinov2Model.from_pretrained(
-                name, attn_implementation="sdpa", local_files_only=True
+                name,
+                revision=REVISIONS.get(name, "main"),
+                attn_implementation="sdpa",
+                local_files_only=True,
             )
             _fix_size(model)
         else:

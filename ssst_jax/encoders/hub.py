@@ -15,7 +15,7 @@ CONFIG, PREPROCESSOR, WEIGHTS = "config.json", "preprocessor_config.json", "mode
 REMEDY = f"docs/encoders.md lists the models that load, such as {DEFAULT}."
 
 # The commit that the published scores were measured with. Other models follow their main branch.
-_REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
+REVISIONS = {"facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056"}
 _PUBLISHERS = ("facebook/", "google/", "timm/")
 _PICKLES = (".pth", ".pt", ".bin", ".ckpt", ".pkl", ".tar")
 _CONVERT = "Convert it to safetensors, as docs/encoders.md shows, and give that folder."
@@ -84,7 +84,7 @@ def _download(name: str, file: str, optional: bool = False) -> Path | None:
     import huggingface_hub
 
     try:
-        return Path(huggingface_hub.hf_hub_download(name, file, revision=_REVISIONS.get(name)))
+        return Path(huggingface_hub.hf_hub_download(name, file, revision=REVISIONS.get(name)))
     except Exception as error:  # Its own errors, and those of its HTTP client.
         if optional and isinstance(error, huggingface_hub.errors.RemoteEntryNotFoundError):
             return None
