@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import special
 
 from ssst_jax.scores.metrics import defined_mean
 
@@ -42,4 +41,6 @@ def paired_interval(
 
 def _widening(count: int) -> float:
     """The t interval's width over the percentile interval's, which is too narrow for few draws."""
+    from scipy import special  # It takes longer to import than one method takes to score.
+
     return (count / (count - 1)) ** 0.5 * special.stdtrit(count - 1, 0.975) / special.ndtri(0.975)

@@ -28,5 +28,7 @@ class Lstm(nn.Module):
             return (nn.sigmoid(read) * jnp.tanh(cell), cell), None
 
         zeros = jnp.zeros((len(sequences), self.size))
-        (hidden, _), _ = jax.lax.scan(step, (zeros, zeros), projected.swapaxes(0, 1), unroll=_UNROLL)
+        (hidden, _), _ = jax.lax.scan(
+            step, (zeros, zeros), projected.swapaxes(0, 1), unroll=_UNROLL
+        )
         return hidden
