@@ -36,10 +36,9 @@ def rows(options: Options) -> Iterator[table.Row]:
             seconds = _median(options, SSST, "score", *flags)
         scored = f"{frames:,} rows on each side, in {count} files at {RATE} fps"
         yield table.alone(f"`ssst score`, {scored}", "s", seconds, 3)
-    short, long = (
-        end_to_end.labelled_videos(options, minutes, count=1)
-        for minutes in (_SHORT_MINUTES, options.predict_minutes)
-    )
+    # `predict` wants familiar footage, and `evaluate` some that the model did not train on.
+    short = end_to_end.labelled_videos(options, _SHORT_MINUTES, end_to_end.VARIANTS[:1])
+    long = end_to_end.labelled_videos(options, options.predict_minutes, end_to_end.VARIANTS[-1:])
     out, data = options.scratch / "out", options.scratch / "data"
     shutil.rmtree(data, ignore_errors=True)
     for source in (short, long):

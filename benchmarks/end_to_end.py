@@ -25,7 +25,7 @@ from ssst_jax.recipes.registry import RECIPES
 from ssst_jax.store.record import Record
 from ssst_jax.store.workdir import find_checkpoint
 
-_VIDEOS = 3
+VARIANTS = range(3)  # Of the footage, a video apiece. The last is the test video.
 _TARGET = 2
 
 _AS_THE_BASELINE = {"trainable": "temporal", "tcn": False}  # It has neither tuning nor TCNs.
@@ -63,15 +63,15 @@ def _workdir(options: Options, recipe: str, name: str) -> Path:
 
 
 def _files(options: Options) -> list[Path]:
-    source = Path(options.source or labelled_videos(options, options.training_minutes, _VIDEOS))
+    source = Path(options.source or labelled_videos(options, options.training_minutes, VARIANTS))
     return sorted(path for path in source.iterdir() if path.suffix.lower() in VIDEO_SUFFIXES)
 
 
-def labelled_videos(options: Options, minutes: float, count: int) -> Path:
+def labelled_videos(options: Options, minutes: float, variants: range) -> Path:
     """Their labels have nothing to do with their pictures, so they serve for timing alone."""
-    shutil.rmtree(folder := options.scratch / f"{count}x{minutes:g}min", True)
+    shutil.rmtree(folder := options.scratch / f"{len(variants)}x{minutes:g}min", True)
     folder.mkdir()
-    for index in range(count):
+    for index in variants:
         seconds = round(60 * minutes)
         video = videos.make(options.scratch, 480, videos.LONG_GOP, minutes, options.footage, index)
         shutil.copyfile(video, folder / f"{index}.mp4")

@@ -27,16 +27,17 @@ def rows(options: Options) -> Iterator[table.Row]:
         _write_videos(home / "videos", count)
         flags = [f"--{name}={home / name}" for name in ("workdir", "data_dir")]
         flags += f"--source={home / 'videos'}", "--image_size=28", f"--phases={','.join(_PHASES)}"
-        command, began = [SSST, "label", "--nobrowser", *flags], time.perf_counter()
+        command, began, timed = [SSST, "label", "--nobrowser", *flags], time.perf_counter(), []
         with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
             try:
                 address = server.stdout.readline().decode().strip()
                 for name, step in _steps(address, count).items():
                     step()
                     seconds, began = time.perf_counter() - began, time.perf_counter()
-                    yield table.alone(f"`ssst label`, {count} videos: {name}", "s", seconds)
+                    timed.append(table.alone(f"`ssst label`, {count} videos: {name}", "s", seconds))
             finally:
                 server.terminate()
+        yield from timed  # Only now, or the server's work would count as another program's.
 
 
 def _steps(address: str, count: int) -> dict[str, Callable[[], object]]:
