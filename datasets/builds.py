@@ -113,7 +113,7 @@ class Build:
 def _stored(folder: Path) -> Manifest | None:
     try:
         return Manifest.load(epath.Path(folder))
-    except (UserError, OSError):
+    except UserError, OSError:
         return None
 
 

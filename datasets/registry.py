@@ -22,10 +22,10 @@ BUILDERS = {
 FALLBACK = "folder"  # For a source that no builder recognises.
 
 
-def builder_class(name: str) -> type["PhaseBuilder"]:
+def builder_class(name: str) -> type[PhaseBuilder]:
     return pkgutil.resolve_name(BUILDERS[name])
 
 
-def recognised(files: Sequence["SourceFile"]) -> str:
+def recognised(files: Sequence[SourceFile]) -> str:
     """The data set whose layout a source's files have."""
     return next((name for name in BUILDERS if builder_class(name).recognises(files)), FALLBACK)

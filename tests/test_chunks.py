@@ -36,7 +36,7 @@ def predictor_and_features(either):
     predictor = RECIPES[saved.record.recipe].predictor(saved.record, saved.params())
     jpegs = list(operation("c", 2, SCRIPTS["c"]).jpegs())
     features = FrozenEncoder.of(saved).load().each(jpegs)
-    return predictor, np.array(list(map(predictor.inputs, features, jpegs)))
+    return predictor, np.array(list(map(predictor.inputs, features, jpegs, strict=True)))
 
 
 @settings(max_examples=8)

@@ -1,6 +1,7 @@
 """The Python interface, kept predictions, several methods, and the report's words and tables."""
 
 import csv
+import inspect
 import json
 import shutil
 
@@ -17,6 +18,13 @@ from ssst_jax.store.results_folder import ResultsFolder
 
 def timeline(*lengths):
     return ssst_jax.Timeline(PHASES, 1.0, np.eye(3)[np.repeat(np.arange(len(lengths)), lengths)])
+
+
+def test_signatures_can_be_read_though_some_types_are_imported_on_use():
+    model, named = ssst_jax.Recognizer, [getattr(ssst_jax, name) for name in ssst_jax.__all__]
+    methods = [model.predict, model.stream, ssst_jax.Stream.push, ssst_jax.Timeline.plot]
+    for function in filter(inspect.isfunction, named + methods):
+        assert inspect.signature(function).return_annotation is not inspect.Signature.empty
 
 
 def test_train_is_the_command_and_keeps_predictions_that_score_alike(

@@ -18,7 +18,7 @@ def define(values: flags.FlagValues) -> None:
     flags.DEFINE_integer("process_id", None, "With --coordinator, from 0.", flag_values=values)
 
 
-def config(values: flags.FlagValues) -> "ClusterConfig | None":
+def config(values: flags.FlagValues) -> ClusterConfig | None:
     place = values.coordinator, values.process_count, values.process_id
     if not values.distributed and place == (None, None, None):
         return None

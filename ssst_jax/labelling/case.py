@@ -35,7 +35,7 @@ class Case:
     file: TableFile
     # From the file's content, or from None to the source's own labels. Gives None for labels that
     # may count frames, until the recording is decoded.
-    parse: Callable[["Case", bytes | None], Marks | None]
+    parse: Callable[[Case, bytes | None], Marks | None]
     decoded: Decoded | None = None
     encoded: bool = False  # Whether its features are in the cache.
     activity: str = ""  # What is being done to it.

@@ -80,11 +80,11 @@ class Encoder(Worker):
         return path
 
     @functools.cached_property
-    def _frozen(self) -> "FrozenEncoder":
+    def _frozen(self) -> FrozenEncoder:
         return pretrained(self._name, self._image_size)
 
 
-def pretrained(name: str, image_size: int | None = None) -> "FrozenEncoder":
+def pretrained(name: str, image_size: int | None = None) -> FrozenEncoder:
     """With the checksum that its checkpoint will have, by which `train` finds the features."""
     from ssst_jax.encoders import precision, registry
     from ssst_jax.encoders.frozen import FrozenEncoder

@@ -91,7 +91,7 @@ class Learner(Worker):
             self._rows[case] = self._featurizer(self._encoder.features(case)).astype(np.float16)
         return self._rows[case].astype(np.float32)
 
-    def _fit(self, cases: dict[Operation, Case], phases: Phases) -> "QuickModel | None":
+    def _fit(self, cases: dict[Operation, Case], phases: Phases) -> QuickModel | None:
         from ssst_jax.labelling.quick_model import QuickModel
 
         assert self._featurizer
@@ -99,7 +99,7 @@ class Learner(Worker):
         return QuickModel.fit(list(cases), rows_of, noise, len(phases))
 
     def _propose(
-        self, model: "QuickModel", case: Case, operation: Operation, phases: Phases
+        self, model: QuickModel, case: Case, operation: Operation, phases: Phases
     ) -> Proposal:
         assert case.decoded
         rows, fps = self._rows_of(case), self._project.fps

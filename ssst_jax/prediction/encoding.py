@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def encoded(
-    frozen: FrozenEncoder, jpegs: Iterable[bytes], samples: "Samples | None" = None
+    frozen: FrozenEncoder, jpegs: Iterable[bytes], samples: Samples | None = None
 ) -> Iterator[tuple[np.ndarray, bytes]]:
     """Yields each frame's features [D], with the frame. Only those of `samples` can be cached.
 

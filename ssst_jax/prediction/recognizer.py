@@ -34,7 +34,7 @@ type Video = str | os.PathLike[str]
 type Folder = str | os.PathLike[str] | None
 
 
-def load(path: str | os.PathLike[str], precision: str | None = None) -> "Recognizer":
+def load(path: str | os.PathLike[str], precision: str | None = None) -> Recognizer:
     """Opens a trained model: a workdir, an export, or one checkpoint of its classifier stage.
 
     `precision` is that of a pre-trained encoder's matrix products: `float32`, `bfloat16`, or `auto`
@@ -123,7 +123,7 @@ class Recognizer:
         self.record.task.check_given(features=False, where="Frames")
         return self._timeline(encoded(self._frozen, jpegs), offline, force)
 
-    def predict_samples(self, samples: "Samples", offline: bool, force: bool) -> Timeline:
+    def predict_samples(self, samples: Samples, offline: bool, force: bool) -> Timeline:
         """Labels any recording, by way of the caches."""
         pairs = encoded(self._frozen, self._recent_enough(samples), samples)
         return self._timeline(pairs, offline, force)
@@ -146,11 +146,11 @@ class Recognizer:
         screened = self._predictor.screened(pairs)
         return Timeline.of(self.record.task, self._predictor.predict(screened, offline, force))
 
-    def _embeddings(self, jpegs: Iterable[bytes], samples: "Samples | None" = None) -> np.ndarray:
+    def _embeddings(self, jpegs: Iterable[bytes], samples: Samples | None = None) -> np.ndarray:
         size, pairs = self._encoder.embedding_size, encoded(self._frozen, jpegs, samples)
         return np.array([features[-size:] for features, _ in pairs], np.float32).reshape(-1, size)
 
-    def _recent_enough(self, samples: "Samples") -> Iterator[bytes]:
+    def _recent_enough(self, samples: Samples) -> Iterator[bytes]:
         """Yields the frames, and refuses as soon as keyframes prove too far apart."""
         name = str(samples.recording.media[0])
         for jpeg in samples.jpegs:
@@ -158,7 +158,7 @@ class Recognizer:
             yield jpeg
         keyframe_limit.check(name, samples.keyframe_lag, self._typical_seconds)
 
-    def _samples(self, video: Video, data_dir: Folder, keyframes: bool | None = None) -> "Samples":
+    def _samples(self, video: Video, data_dir: Folder, keyframes: bool | None = None) -> Samples:
         self.record.task.check_given(features=False, where=video)
         from ssst_jax.prediction.samples import Samples  # Training hosts may lack PyAV.
 

@@ -29,17 +29,17 @@ class Results:
 
     task: Task
     timelines: dict[Operation, Timeline]
-    offline: "Results | None" = None  # The same model's offline predictions.
+    offline: Results | None = None  # The same model's offline predictions.
     remaining: dict[str, RemainingErrors] = dataclasses.field(default_factory=dict)  # By video.
 
-    def __or__(self, other: "Results") -> "Results":
+    def __or__(self, other: Results) -> Results:
         """With another fold's."""
         offline = self.offline and other.offline and self.offline | other.offline
         timelines = self.timelines | other.timelines
         return Results(self.task, timelines, offline, self.remaining | other.remaining)
 
     @property
-    def modes(self) -> dict[str, "Results"]:
+    def modes(self) -> dict[str, Results]:
         return {"online": self} | ({"offline": self.offline} if self.offline else {})
 
     @functools.cached_property

@@ -68,7 +68,7 @@ class Samples:
                 return self._sources.find(self.recording, lambda size: None)
         return None
 
-    def _read(self, known: Decoded | None) -> Generator[bytes, None, None]:
+    def _read(self, known: Decoded | None) -> Generator[bytes]:
         if known:
             file, indices = FrameFile(self._root, known.frames.digest), range(known.frames.samples)
             if file.holds(indices):

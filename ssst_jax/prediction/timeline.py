@@ -90,7 +90,8 @@ class Timeline:
         rows = ([f"{a:.12g}", f"{b:.12g}", as_text(name)] for a, b, name in self.intervals())
         return "".join(map(csv_line, [["start", "end", "phase"], *rows]))
 
-    def plot(self, truth: "Labels | str | os.PathLike[str] | None" = None) -> "Figure":
+    # Quoted, since `inspect.signature` would not find these names.
+    def plot(self, truth: "Labels | str | os.PathLike[str] | None" = None) -> "Figure":  # noqa: UP037
         """The report's picture, as a Matplotlib figure. With labels, it marks the errors too."""
         from ssst_jax.data.sources.label_file import Labels, read_labels
         from ssst_jax.reports.evaluation.timeline_figure import timeline_figure

@@ -62,7 +62,7 @@ def _read(folder: OutputFolder, path: Path) -> Case | None:
     """The case as its table now has it, or None if that has been taken away."""
     try:
         case = Case(**json.loads(path.read_text()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         note(f"{path} is damaged, so a case is left out. Delete it, and predict again.")
         return None
     table = f"{case.name}{INTERVALS}"

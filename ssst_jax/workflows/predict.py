@@ -91,7 +91,7 @@ def predict(config: PredictConfig, inputs: Sequence[Path]) -> Iterator[epath.Pat
 
 def _samples(
     config: PredictConfig, recording: Recording, task: Task
-) -> contextlib.AbstractContextManager["Samples | None"]:
+) -> contextlib.AbstractContextManager[Samples | None]:
     """Starts to read its frames, if the model takes frames. Features need no PyAV."""
     if task.has_frames:
         from ssst_jax.prediction.samples import Samples
@@ -104,7 +104,7 @@ def _samples(
 
 
 def _predict_one(
-    config: PredictConfig, model: "Recognizer", recording: Recording, samples: "Samples | None"
+    config: PredictConfig, model: Recognizer, recording: Recording, samples: Samples | None
 ) -> Iterator[epath.Path]:
     corrections.check_uncorrected(config.out, recording.name)
     if samples:

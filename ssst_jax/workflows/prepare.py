@@ -43,7 +43,7 @@ def _mend(dataset: str, config: DataConfig) -> None:
     builder(dataset, config).download_and_prepare(as_default=False)
 
 
-def builder(dataset: str, config: DataConfig) -> "PhaseBuilder":
+def builder(dataset: str, config: DataConfig) -> PhaseBuilder:
     """It has found the source's recordings and read their labels, and has decoded nothing."""
     return registry.builder_class(dataset)(
         source=config.source,

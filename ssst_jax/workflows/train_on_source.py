@@ -30,7 +30,7 @@ def train(
     init_from: PathLike | None = None,
     group_by: PathLike | None = None,
     **flags: Any,
-) -> "Recognizer":
+) -> "Recognizer":  # noqa: UP037  `inspect.signature` would not find the name.
     """Does what `ssst train` does, with its flags as keywords, and returns the model.
 
     In place of a `source` of videos, `features=` takes a folder of features.
@@ -60,8 +60,8 @@ def train_on_source(
     stage: str | None = None,
     init_from: epath.Path | None = None,
     group_by: str | None = None,
-    cluster: "ClusterConfig | None" = None,
-) -> "Outcome | None":
+    cluster: ClusterConfig | None = None,
+) -> Outcome | None:
     """`settings` are the recipe and those of its own that were given."""
     if init_from:
         from ssst_jax.workflows.adapt import adapted

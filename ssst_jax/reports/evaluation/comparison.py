@@ -36,7 +36,7 @@ class Comparison:
         return list(dict.fromkeys(model for _, model, _ in self.results))
 
     @property
-    def offline(self) -> "Comparison":
+    def offline(self) -> Comparison:
         """The offline results. The baseline has none, and keeps its own."""
         return dataclasses.replace(
             self, results={key: each.offline or each for key, each in self.results.items()}

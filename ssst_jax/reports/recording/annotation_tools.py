@@ -50,7 +50,7 @@ def elan_file(prediction: Prediction, videos: list[Path], out: Path) -> str:
             header,
             "MEDIA_DESCRIPTOR",
             MEDIA_URL=_printable(f"file://{video.absolute()}"),
-            MIME_TYPE=mimetypes.guess_type(video.name)[0] or "video/*",
+            MIME_TYPE=mimetypes.guess_file_type(video.name)[0] or "video/*",
             RELATIVE_MEDIA_URL=_printable(relative if relative[:3] == "../" else f"./{relative}"),
         )
     segments, names = _segments(prediction, 1000), prediction.timeline.names
