@@ -13,6 +13,7 @@ from ssst_jax.prediction.known_errors import KnownErrors
 from ssst_jax.reports.cohort import durations, page, unusual
 from ssst_jax.reports.cohort.case import Case
 from ssst_jax.temporal.errors import out_of_fold_errors
+from ssst_jax.workflows.clips import clips
 
 PHASES = tuple("abcd")
 
@@ -112,3 +113,10 @@ def test_a_clip_joins_a_phases_frames_on_their_own_clock(ssst, tmp_path):
     (tmp_path / "w_pred.csv").write_text("start,end,phase\n0,80,a\n80,90,d")
     assert "ends before its d starts" in ssst(*command, "--phase=d", fails=True)
     assert not list(tmp_path.glob("w_*.mp4"))
+
+
+def test_a_clip_names_the_segments_that_its_video_lacks(tmp_path, capsys):
+    write_video(tmp_path / "v.mp4", numbered_frames(50), 10)
+    (tmp_path / "v_pred.csv").write_text("start,phase\n0,a\n1,b\n9,a")
+    assert len(list(clips(tmp_path, tmp_path, "a", tmp_path))) == 1
+    assert "ends at 0:05, so the clip lacks what starts at 0:09" in capsys.readouterr().err

@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from PIL import Image
 
+from ssst_jax.reports.recording.prediction import clock
+from ssst_jax.runtime.errors import some
+from ssst_jax.runtime.progress import note
 from ssst_jax.video.decoding import Displayed
 from ssst_jax.video.encoding import TICK, TimedFrame, even_size, letterboxed
 
@@ -32,3 +35,6 @@ def frames(displayed: Displayed, stretches: Sequence[tuple[float, float]]) -> It
         if not remaining:
             return
         since = until
+    if written and (missing := [clock(float(a * TICK)) for a, _ in remaining if a >= since]):
+        length = clock(float(since * TICK))
+        note(f"The video ends at {length}, so the clip lacks what starts at {some(missing)}.")
